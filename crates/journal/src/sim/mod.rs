@@ -273,14 +273,13 @@ struct Call<'a> {
 impl Handle {
     fn call<T>(&self, sort: Fault, act: impl FnOnce(Call) -> io::Result<T>) -> io::Result<T> {
         let state = &mut *self.disk.state();
-        let outcome = state.begin(sort);
+        let outcome = match state.begin(sort) {
+            // Whatever is unsynced waits for the power cut to decide its fate.
+            Err(error) if state.is_power_lost() => return Err(error),
+            outcome => outcome,
+        };
         let free_bytes =
             state.capacity_bytes.map_or(u64::MAX, |bytes| bytes.saturating_sub(state.used_bytes()));
-        if state.is_power_lost() {
-            // Whatever is unsynced waits for the power cut to decide its fate.
-            outcome?;
-            unreachable!("no call succeeds without power");
-        }
         let file = state.files.get_mut(&self.inode).filter(|_| state.boot == self.boot);
         let file = file.ok_or(ErrorKind::StaleNetworkFileHandle)?;
         act(Call {
