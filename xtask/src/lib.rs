@@ -1,0 +1,4 @@
+//! Project commands, run as `cargo xtask COMMAND`. Tests use [`servers`] as a library.
+
+pub mod bench;
+pub mod servers;

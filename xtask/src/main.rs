@@ -1,0 +1,17 @@
+//! `cargo xtask`
+
+use clap::Parser;
+
+/// Project commands.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Time Tallyhold and its peers side by side, and print a Markdown table.
+    Bench(xtask::bench::Options),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Bench(options) => xtask::bench::run(&options),
+    }
+}

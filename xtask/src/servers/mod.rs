@@ -1,0 +1,19 @@
+//! Real servers, started for one benchmark or test.
+//!
+//! Each listens on a free loopback port and keeps its files in a new folder under the `scratch`
+//! folder that it is given. Dropping it stops it and removes that folder.
+//!
+//! To add a server: locate it with [`find_program`], start it as a [`Process`], and hold the
+//! process *before* the folder in a struct, so that it stops before its files are removed.
+
+mod postgres;
+mod process;
+mod programs;
+mod tallyhold;
+mod valkey;
+
+pub use postgres::Postgres;
+pub use process::{Process, free_addresses, new_folder};
+pub use programs::{find_program, output};
+pub use tallyhold::Tallyhold;
+pub use valkey::Valkey;
