@@ -41,7 +41,7 @@ struct State {
     durable_names: Names,
     /// Each gives a file its one name, or takes it away.
     unsynced_names: Vec<(Inode, Option<String>)>,
-    /// Counts power cuts, which close all open files.
+    /// Counts power cuts and kills, which close all open files.
     boot: u64,
     calls: u64,
     power_lost_at_call: Option<u64>,
@@ -75,6 +75,11 @@ impl SimDisk {
         Self(Arc::new(Mutex::new(self.state().clone())))
     }
 
+    /// Changes the luck from here on, so that forks of one disk can fare differently.
+    pub fn reseed(&self, seed: u64) {
+        self.state().rng.seed(seed);
+    }
+
     /// Cuts the power and brings it back. Each unsynced write is dropped, kept or torn by sector, in
     /// any order; each unsynced change of name is dropped or kept. Open files stop working, and
     /// faults that have not yet struck are called off.
@@ -86,13 +91,17 @@ impl SimDisk {
         for file in state.files.values_mut() {
             file.interrupt(&mut state.rng);
         }
-        state.boot += 1;
-        state.power_lost_at_call = None;
-        state.faults.clear();
+        state.restart();
+    }
+
+    /// As [`SimDisk::power_cut`], but only the process dies: unsynced changes stay visible, and stay
+    /// at the mercy of a later cut.
+    pub fn kill(&self) {
+        self.state().restart();
     }
 
     /// Loses power at the `nth` next call, counting from 1. That call and all later ones fail, until
-    /// [`SimDisk::power_cut`].
+    /// [`SimDisk::power_cut`] or [`SimDisk::kill`].
     pub fn lose_power_at(&self, nth: u64) {
         let mut state = self.state();
         state.power_lost_at_call = Some(state.calls + nth.max(1));
@@ -173,6 +182,12 @@ fn set_name(names: &mut Names, inode: Inode, name: Option<String>) {
 }
 
 impl State {
+    fn restart(&mut self) {
+        self.boot += 1;
+        self.power_lost_at_call = None;
+        self.faults.clear();
+    }
+
     fn is_power_lost(&self) -> bool {
         self.power_lost_at_call.is_some_and(|call| self.calls >= call)
     }

@@ -83,21 +83,23 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
     0..std::env::var("TALLYHOLD_SEEDS").map_or(usual, |count| count.parse().unwrap())
 }
 
-/// Calls `then` with the disk and model as left by a power cut at each call of a run.
-fn cut_at_every_call(
+/// Calls `then` with the disk and model as left by `stop` at each call of a run.
+fn stop_at_every_call(
     (disk, model): (&SimDisk, &Model),
+    stop: fn(&SimDisk),
     seed: u64,
     steps: usize,
     mut then: impl FnMut(&SimDisk, &Model),
 ) {
     for nth in 1.. {
         let (disk, mut model) = (disk.fork(), model.clone());
+        disk.reseed(seed << 32 | nth);
         disk.lose_power_at(nth);
         model.run(&disk, &mut Rng::with_seed(seed), steps).unwrap();
         if !disk.is_power_lost() {
             break;
         }
-        disk.power_cut();
+        stop(&disk);
         then(&disk, &model);
     }
 }
@@ -106,11 +108,54 @@ fn cut_at_every_call(
 fn power_cuts_at_every_step_of_work_and_of_the_recovery_after() {
     for seed in seeds(4) {
         let mut rng = Rng::with_seed(seed);
-        cut_at_every_call((&SimDisk::new(seed), &Model::default()), seed, 20, |disk, model| {
-            cut_at_every_call((disk, model), seed, 0, |disk, model| {
-                assert_eq!(model.clone().check(disk, &mut rng), Ok(()), "seed {seed}");
-            });
-        });
+        let cut = SimDisk::power_cut;
+        stop_at_every_call(
+            (&SimDisk::new(seed), &Model::default()),
+            cut,
+            seed,
+            20,
+            |disk, model| {
+                stop_at_every_call((disk, model), cut, seed, 0, |disk, model| {
+                    assert_eq!(model.clone().check(disk, &mut rng), Ok(()), "seed {seed}");
+                });
+            },
+        );
+    }
+}
+
+#[test]
+fn what_is_replayed_or_appended_after_a_kill_survives_a_power_cut() {
+    for seed in seeds(4) {
+        let mut rng = Rng::with_seed(seed);
+        stop_at_every_call(
+            (&SimDisk::new(seed), &Model::default()),
+            SimDisk::kill,
+            seed,
+            20,
+            |disk, model| {
+                for steps in 0..3 {
+                    let (disk, mut model) = (disk.fork(), model.clone());
+                    disk.reseed(rng.u64(..));
+                    model.run(&disk, &mut rng, steps).unwrap();
+                    disk.power_cut();
+                    assert_eq!(model.check(&disk, &mut rng), Ok(()), "seed {seed}");
+                }
+            },
+        );
+    }
+}
+
+#[test]
+fn a_power_cut_while_a_file_grows_is_not_taken_for_damage() {
+    for (seed, nth) in (0..40).flat_map(|seed| (1..=4).map(move |nth| (seed, nth))) {
+        let disk = SimDisk::new(seed);
+        let mut journal = open(&disk, 0).unwrap().journal;
+        disk.lose_power_at(nth);
+        let record = vec![1; 50_000];
+        let acknowledged = journal.append(&[&record]).is_ok();
+        disk.power_cut();
+        let found = open(&disk, 0).unwrap().records;
+        assert!(found == [record] || (found.is_empty() && !acknowledged));
     }
 }
 
@@ -125,9 +170,7 @@ fn life(seed: u64, disk: &SimDisk) -> Result<(), String> {
             None => disk.lose_power_at(rng.u64(1..80)),
         }
         model.run(disk, &mut rng, 30)?;
-        if disk.is_power_lost() || rng.bool() {
-            disk.power_cut();
-        }
+        if rng.bool() { disk.power_cut() } else { disk.kill() }
     }
     disk.power_cut();
     disk.set_capacity(None);

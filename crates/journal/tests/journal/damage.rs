@@ -76,11 +76,15 @@ fn a_torn_tail_is_left_by_inspect_and_set_aside_once_by_open() {
     read(&disk, 0).unwrap();
     assert!(disk.contents() == before);
 
-    let copy = open(&disk, 0).unwrap().recovery.torn_tail.unwrap().set_aside.unwrap();
-    disk.power_cut();
     let torn = &before[&segment(1)][2 * BLOCK_BYTES..4 * BLOCK_BYTES];
-    assert!(disk.contents()[copy.to_str().unwrap()] == torn);
-    assert_eq!(open(&disk, 0).unwrap().recovery.torn_tail, None);
+    for seed in 0..20 {
+        let disk = disk.fork();
+        disk.reseed(seed);
+        let copy = open(&disk, 0).unwrap().recovery.torn_tail.unwrap().set_aside.unwrap();
+        disk.power_cut();
+        assert!(disk.contents()[copy.to_str().unwrap()] == torn);
+        assert_eq!(open(&disk, 0).unwrap().recovery.torn_tail, None);
+    }
 }
 
 #[test]
