@@ -30,7 +30,7 @@ impl Format {
     }
 
     /// Writes exactly `id_bytes`, padded with zeros in front.
-    #[inline]
+    #[inline(always)]
     pub fn id(&self, out: &mut Vec<u8>, number: u64) {
         match self.ids {
             IdOrder::Rising => {
@@ -57,7 +57,9 @@ impl Format {
     fn fit(&self, out: &mut Vec<u8>, id: &[u8]) {
         match self.id_bytes.checked_sub(id.len()) {
             Some(padding) => {
-                out.resize(out.len() + padding, b'0');
+                if padding > 0 {
+                    out.resize(out.len() + padding, b'0');
+                }
                 out.extend_from_slice(id);
             }
             None => out.extend_from_slice(&id[id.len() - self.id_bytes..]),
@@ -106,8 +108,8 @@ impl Units {
             Self::Minor => integer(out, minor),
             Self::Decimal => {
                 integer(out, minor / 100);
-                let [tens, ones] = DECIMAL_PAIRS[(minor % 100) as usize];
-                out.extend_from_slice(&[b'.', tens, ones]);
+                let cents = (minor % 100) as u8;
+                out.extend_from_slice(&[b'.', b'0' + cents / 10, b'0' + cents % 10]);
             }
         }
     }
@@ -118,40 +120,43 @@ pub(crate) fn integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
-const DECIMAL_PAIRS: [[u8; 2]; 100] = pairs(10);
-const HEX_PAIRS: [[u8; 2]; 256] = pairs(16);
+/// One in every byte of a word.
+const ONES: u64 = u64::from_le_bytes([1; 8]);
 
-const fn pairs<const COUNT: usize>(base: usize) -> [[u8; 2]; COUNT] {
-    let symbols = b"0123456789abcdef";
-    let mut table = [[0; 2]; COUNT];
-    let mut value = 0;
-    while value < COUNT {
-        table[value] = [symbols[value / base], symbols[value % base]];
-        value += 1;
-    }
-    table
-}
-
-/// The last eight digits. A fixed width is copied without a call or a branch.
+/// A number below 10^8 as eight digits, worked out side by side in one word: two halves of four
+/// digits, then four pairs, then single digits. Stored a pair at a time, they stall the copy.
 #[inline]
 fn digits(number: u32) -> [u8; 8] {
-    let pair = |divisor: u32| DECIMAL_PAIRS[(number / divisor % 100) as usize];
-    let ([a, b], [c, d], [e, f], [g, h]) = (pair(1_000_000), pair(10_000), pair(100), pair(1));
-    [a, b, c, d, e, f, g, h]
+    let halves = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
+    // Each multiplication and shift divides every lane at once, by 100 and then by 10.
+    let hundreds = ((halves * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let pairs = hundreds | (halves - 100 * hundreds) << 16;
+    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
+    ((tens | (pairs - 10 * tens) << 8) + ONES * u64::from(b'0')).to_le_bytes()
 }
 
+/// The high nibble of every byte as hexadecimal, then the low ones. The bits are random, so their
+/// order does not matter.
 #[inline]
 fn hex(bits: u64) -> [u8; 16] {
-    let mut text = [0; 16];
-    for (pair, byte) in text.chunks_exact_mut(2).zip(bits.to_be_bytes()) {
-        pair.copy_from_slice(&HEX_PAIRS[usize::from(byte)]);
-    }
-    text
+    let [high, low] = [bits >> 4, bits].map(|bits| {
+        let nibbles = bits & (ONES * 0xf);
+        let letters = ((nibbles + ONES * 6) >> 4) & ONES;
+        u128::from(nibbles + ONES * u64::from(b'0') + letters * u64::from(b'a' - b'0' - 10))
+    });
+    (high | low << 64).to_le_bytes()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_value_of_a_half_has_the_right_digits() {
+        for number in (0..10_000).map(|half| half * 10_000 + (9_999 - half)) {
+            assert_eq!(digits(number), format!("{number:08}").as_bytes());
+        }
+    }
 
     #[test]
     fn numbers_read_as_the_standard_library_writes_them() {
@@ -162,9 +167,11 @@ mod tests {
             let mut out = Vec::new();
             Format::new(&Args { id_bytes: Some(id_bytes), ..Args::default() }).id(&mut out, number);
             Units::Decimal.write(&mut out, number);
-            out.extend(hex(number));
+            let bits = rng.u64(..);
+            let text = hex(bits);
+            out.extend((0..8).rev().flat_map(|byte| [text[byte], text[8 + byte]]));
             let (whole, cents) = (number / 100, number % 100);
-            let expected = format!("{number:0id_bytes$}{whole}.{cents:02}{number:016x}");
+            let expected = format!("{number:0id_bytes$}{whole}.{cents:02}{bits:016x}");
             assert_eq!(String::from_utf8(out).unwrap(), expected);
             assert_eq!(Units::Decimal.length(number), format!("{whole}.00").len());
             assert_eq!(Units::Minor.length(number), number.to_string().len());
