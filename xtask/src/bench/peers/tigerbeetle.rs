@@ -18,21 +18,27 @@ pub struct Run {
 
 /// Runs as many transfers as `args`, among as many accounts, with ids in the same order.
 pub fn run(binary: &Path, args: &Args, scratch: &Path) -> Result<Run> {
-    let options = [
+    let (transfers, accounts) = (args.operations, args.accounts);
+    let counts = [format!("--transfer-count={transfers}"), format!("--account-count={accounts}")];
+    let mut options = vec![
         "benchmark",
         "--no-history",
         "--clients=4",
         "--query-count=0",
-        &format!("--transfer-count={}", args.operations),
-        &format!("--account-count={}", args.accounts),
+        &counts[0],
+        &counts[1],
         match args.ids {
             IdOrder::Rising => "--id-order=sequential",
             IdOrder::Random => "--id-order=random",
         },
     ];
+    // These runs read back what they wrote, so they get caches larger than the defaults.
+    if args.ids == IdOrder::Random || accounts > Args::default().accounts {
+        options.extend(["--cache-grid=4GiB", "--cache-accounts=256MiB"]);
+    }
     // It keeps its data file in the current folder.
     let folder = new_folder(scratch, "tigerbeetle")?;
-    let printed = output(Command::new(binary).args(options).current_dir(folder.path()))?;
+    let printed = output(Command::new(binary).args(&options).current_dir(folder.path()))?;
     let transfers_per_second = figure_after("load accepted = ", &printed)?;
     let empty_bytes: u64 = figure_after("datafile empty = ", &printed)?;
     let full_bytes: u64 = figure_after("datafile = ", &printed)?;
