@@ -26,7 +26,7 @@ pub(crate) fn is_plain(cell: &[u8]) -> bool {
 
 pub(crate) fn trim(cell: &str) -> &str {
     // A byte-order mark turns up in the middle of files that were joined together.
-    cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'))
+    cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}' | '\u{200b}'))
 }
 
 pub(crate) fn strip(cell: &str) -> Bare<'_> {

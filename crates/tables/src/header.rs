@@ -1,9 +1,10 @@
 //! Which column plays which role, given a line that may be the header.
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::error::quoted;
 use crate::format::fixed::Range;
 use crate::record::Record;
-use crate::value::narrow;
 use crate::{Kind, Role, TableError, TableOptions};
 
 /// A role or a metadata key, and where the user says that it is.
@@ -27,9 +28,9 @@ pub(crate) struct Match {
     pub complete: bool,
 }
 
-/// A header without what people vary: case, spaces, punctuation and full-width forms.
+/// A header without what people vary: case, accents, spaces, punctuation and full-width forms.
 pub(crate) fn key(header: &str) -> String {
-    let narrowed = header.chars().map(narrow).flat_map(char::to_lowercase);
+    let narrowed = header.nfkd().flat_map(char::to_lowercase);
     let key: String = narrowed.filter(|c| c.is_alphanumeric()).collect();
     if key.is_empty() { header.trim().to_owned() } else { key }
 }

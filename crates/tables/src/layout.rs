@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
+use crate::format::lines::UNDECODABLE;
 use crate::format::{Format, Records};
+use crate::guard::is_digits;
 use crate::header::Wanted;
 use crate::limits::HEAD_LINES_MAX;
 use crate::record::Record;
@@ -62,12 +64,16 @@ impl Head {
             return Err(TableError::Columns("the file is empty".into()));
         }
         let kinds: Vec<Kind> = wanted.0.iter().map(|target| target.kind).collect();
-        let headed = self.score.0 && format != Format::FixedWidth;
-        let (above, header, columns, widths) = match wanted.by_position().filter(|_| !headed) {
-            Some(columns) => {
-                let (above, width) = self.without_header(format, &columns, &kinds);
-                (above, Record::default(), columns, (width, width))
-            }
+        let headless = wanted.by_position().and_then(|columns| {
+            let (above, width) = self.without_header(format, &columns, &kinds);
+            // A row that says "credit" is no header, though it names a role.
+            let untyped = columns.iter().zip(&kinds).all(|(c, &k)| c.is_none() || k == Kind::Text);
+            let on_top = self.header.is_some_and(|index| index < above.max(untyped.into()));
+            let headed = self.score.0 && on_top && format != Format::FixedWidth;
+            (!headed).then(|| (above, Record::default(), columns, (width, width)))
+        });
+        let (above, header, columns, widths) = match headless {
+            Some(headless) => headless,
             None => {
                 let widest = || {
                     let filled = |index: usize| self.records[index].filled().count();
@@ -79,15 +85,18 @@ impl Head {
                     return Err(RowError::new(header.line, fault).into());
                 }
                 let columns = wanted.columns(&header)?;
-                let widths =
-                    (header.filled_width(), row_width(&header, &self.records[above + 1..]));
+                let amounts: Vec<usize> = of_kind(&columns, &kinds, Kind::Amount).collect();
+                let width = row_width(&header, &self.records[above + 1..], &amounts);
+                let widths = (header.filled_width(), width);
                 (above, header, columns, widths)
             }
         };
         let mut preamble = self.skipped;
         for record in &self.records[..above] {
             // A title may hold any quotes, but bytes that are not text put the encoding in doubt.
-            if let Some(fault) = record.fault.as_ref().filter(|_| record.len() > 0) {
+            if let Some(fault) = &record.fault
+                && record.cells().any(|cell| cell.contains(UNDECODABLE))
+            {
                 return Err(RowError::new(record.line, fault).into());
             }
             preamble.push(record.to_line());
@@ -128,9 +137,11 @@ impl Head {
 }
 
 /// The width that most rows have. Some programs end each row with a separator, but not the header.
-fn row_width(header: &Record, rows: &[Record]) -> usize {
-    let plausible =
-        |row: &&Record| row.len() >= header.filled_width() && row.filled_width() <= header.len();
+fn row_width(header: &Record, rows: &[Record], amounts: &[usize]) -> usize {
+    let plausible = |row: &&Record| {
+        let split = row.len() > header.len() && amounts.iter().any(|&at| may_be_split(row, at));
+        row.len() >= header.filled_width() && row.filled_width() <= header.len() && !split
+    };
     let widths = || rows.iter().filter(plausible).map(Record::len);
     let most =
         |width: &usize| widths().filter(|other| other == width).count() * 2 > widths().count();
@@ -144,9 +155,19 @@ fn commonest(widths: impl Iterator<Item = usize>) -> Option<usize> {
     widths.chunk_by(|a, b| a == b).min_by_key(|run| Reverse(run.len())).map(|run| run[0])
 }
 
+/// Whether this cell and the next could be `1,234.50` or `12,50`, cut at a comma that had no quotes.
+pub(crate) fn may_be_split(record: &Record, column: usize) -> bool {
+    let (whole, next) = (record.cell(column), record.cell(column + 1));
+    let digits = next.split('.').next().unwrap_or(next);
+    whole.ends_with(|last: char| last.is_ascii_digit()) && is_digits(digits) && digits.len() <= 3
+}
+
+fn of_kind(columns: &[Option<usize>], kinds: &[Kind], kind: Kind) -> impl Iterator<Item = usize> {
+    columns.iter().zip(kinds).filter_map(move |(column, &other)| column.filter(|_| other == kind))
+}
+
 impl Layout {
-    /// The columns of one kind.
     pub fn columns_of(&self, kind: Kind) -> impl Iterator<Item = usize> {
-        self.columns.iter().zip(&self.kinds).filter_map(move |(c, &k)| c.filter(|_| k == kind))
+        of_kind(&self.columns, &self.kinds, kind)
     }
 }

@@ -81,13 +81,14 @@ fn open_text(text: &Text, wanted: &Wanted, options: &TableOptions) -> Result<Ope
     Ok((Box::new(Delimited::new(text, separator)), layout))
 }
 
-/// The first line that is not blank, and its number.
+/// The first line that is neither blank nor a comment, and its number.
 fn first_line(text: &Text) -> Result<(u64, String), TableError> {
     let mut lines = text.lines();
     loop {
         let number = lines.number();
         let Some(line) = lines.look(Extent::default())? else { return Ok((number, String::new())) };
-        if !line.text.trim().is_empty() {
+        let comment = ["//", "# ", "```"].iter().any(|mark| line.text.starts_with(mark));
+        if !comment && !line.text.trim().is_empty() {
             return Ok((number, line.text.trim_start().trim_end_matches(' ').to_owned()));
         }
         let extent = line.extent(Extent::default());
@@ -103,7 +104,7 @@ fn not_a_table(first_line: &str) -> Option<&'static str> {
         Some("HTML or XML; open it in a spreadsheet and save it as xlsx")
     } else if lower.starts_with('\x1f') {
         Some("compressed; unpack it first")
-    } else if lower.contains('\0') {
+    } else if lower.chars().take(8).any(|character| character == '\0') {
         Some("binary, or UTF-16 with no byte-order mark, for which give --encoding utf-16le")
     } else {
         None

@@ -7,9 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::format::{Format, Records};
-use crate::guard::is_digits;
-use crate::header::key;
-use crate::layout::Layout;
+use crate::layout::{Layout, may_be_split};
 use crate::limits::TRAILER_LINES_MAX;
 use crate::record::Record;
 use crate::value::time::DateFormat;
@@ -44,6 +42,8 @@ const TOTALS_IN_CHINESE: &[&str] = &[
     "期初余额",
     "期末余额",
 ];
+
+const END_MARKS: &[&str] = &["t", "end", "eof", "trailer"];
 
 pub(crate) enum Verdict {
     Row,
@@ -92,11 +92,12 @@ impl Scan {
             if let Some(fault) = self.record.fault.take() {
                 return Ok(Some(Verdict::Bad(fault)));
             }
-            let starts_with_digit = |column| {
-                self.record.cell(column).as_bytes().first().is_some_and(u8::is_ascii_digit)
+            // Most rows are known at a glance, by something like a date in its place.
+            let like_a_date = |column| {
+                matches!(self.record.cell(column).as_bytes(), [b'0'..=b'9', _, _, _, _, ..])
             };
             let ordinary = !self.in_trailer
-                && self.time_column.is_some_and(starts_with_digit)
+                && self.time_column.is_some_and(like_a_date)
                 && self.fits(&self.record);
             if !ordinary && self.layout.format != Format::JsonLines {
                 if self.repeats_header() {
@@ -122,30 +123,34 @@ impl Scan {
         if record.len() == fewest {
             return None;
         }
-        let count = record.len();
-        let Format::Delimited { separator } = self.layout.format else {
-            let reason = "is too short for the --column ranges, or one of them cuts a character";
-            return (count < fewest).then(|| reason.into());
-        };
-        if count < fewest {
-            return Some(format!("has {count} of the table's {fewest} cells; is it cut off?"));
+        let (count, header, format) = (record.len(), &self.layout.header, self.layout.format);
+        match format {
+            Format::JsonLines => return None,
+            Format::FixedWidth => {
+                return Some(
+                    "is too short for the --column ranges, or one cuts a character".into(),
+                );
+            }
+            Format::Delimited { .. } if count < fewest => {
+                return Some(format!("has {count} of the table's {fewest} cells; is it cut off?"));
+            }
+            Format::Delimited { separator }
+                if count > most || record.filled_width() > header.len() =>
+            {
+                return Some(format!(
+                    "has {count} cells where the table has {fewest}; put quotes around a cell \
+                     that holds {separator:?}"
+                ));
+            }
+            _ => {}
         }
-        // Where rows end in a separator, the count cannot show that 1,234.50 fell into two cells.
-        let split_amount = |column: usize| {
-            let (next, whole) =
-                (record.cell(column + 1), record.cell(column).trim_start_matches('-'));
-            let digits = next.split('.').next().unwrap_or(next);
-            is_digits(whole) && is_digits(digits) && matches!(digits.len(), 2 | 3)
-        };
-        let header_width = self.layout.header.len();
-        let spills = count > header_width
-            && (record.filled_width() > header_width
-                || (separator == ',' && self.layout.columns_of(Kind::Amount).any(split_amount)));
-        (count > most || spills).then(|| {
-            format!(
-                "has {count} cells where the table has {fewest}; put quotes around a cell that \
-                 holds {separator:?}"
-            )
+        // A spreadsheet that opens and saves a shifted row widens the whole table to suit it.
+        let spills = header.len() > 0 && record.filled_width() > header.filled_width();
+        let split = || self.layout.columns_of(Kind::Amount).any(|at| may_be_split(record, at));
+        (spills && split()).then(|| {
+            "has a cell past the last header, and an amount that may have been cut at its comma; \
+             mend the amount, or give that column a header"
+                .into()
         })
     }
 
@@ -172,35 +177,40 @@ impl Scan {
     }
 
     fn is_note(&mut self) -> Result<bool, TableError> {
-        let record = &self.record;
-        let opening = record.opening();
+        let (record, layout) = (&self.record, &self.layout);
         if self.has_time(record) {
             return Ok(false);
         }
-        let has_amount = self.has_amount(record);
+        let (opening, dated) = (record.opening(), self.time_column.is_some());
+        let (fits, has_amount) = (self.fits(record), self.has_amount(record));
         let is_filled = |&column: &usize| !is_placeholder(record.cell(column));
-        let texts = self.layout.columns_of(Kind::Text).filter(is_filled).count();
-        let like_a_row = self.fits(record) && texts > 1;
+        let has_texts = fits && layout.columns_of(Kind::Text).filter(is_filled).count() > 1;
         // A customer may be called Total; a total has an amount, or little else.
-        if is_total(opening) && (has_amount || !like_a_row || self.time_column.is_some()) {
-            self.in_trailer = self.time_column.is_some() && self.no_row_follows()?;
+        if is_total(opening, dated) && (has_amount || !has_texts || dated) {
+            self.in_trailer = dated && self.no_row_follows()?;
             return Ok(true);
         }
-        let untyped = self.layout.kinds.iter().zip(&self.layout.columns);
-        let untyped = untyped.into_iter().all(|(&kind, c)| kind == Kind::Text || c.is_none());
-        let lone = record.filled().nth(1).is_none();
-        if self.fits(record) && (has_amount || (untyped && (!lone || self.layout.widths.0 == 1))) {
+        let fixed = layout.format == Format::FixedWidth;
+        let first_word = if fixed { opening.split(' ').next().unwrap_or(opening) } else { opening };
+        let end_mark = END_MARKS.iter().any(|mark| first_word.eq_ignore_ascii_case(mark));
+        let shifted = record.len() > layout.widths.1;
+        if !end_mark && (shifted || (fits && has_amount)) {
             return Ok(false);
         }
-        let marked = ["#", "//", "---", "===", "***"].iter().any(|mark| opening.starts_with(mark));
-        if marked && !has_amount && (lone || !self.fits(record)) || self.repeats_title() {
+        let lone = record.filled().nth(1).is_none();
+        if (is_comment(opening) && (lone || !fits || fixed)) || self.repeats_title() {
             return Ok(true);
         }
-        let prose = opening.contains([':', '：']) || (opening.contains(' ') && lone);
-        let label = !opening.contains(char::is_numeric) && !record.unterminated && !has_amount;
-        let end_mark = ["t", "end", "eof", "trailer"].contains(&key(opening).as_str());
-        let plausible = end_mark || (prose && !has_amount) || (label && lone && !untyped);
-        self.in_trailer = plausible && !like_a_row && self.no_row_follows()?;
+        // Where every cell is text, a name alone is a row.
+        let typed = dated || layout.columns_of(Kind::Amount).next().is_some();
+        let wordy = !opening.is_ascii() || !opening.contains(char::is_numeric);
+        let prose = lone && !fixed && (opening.contains(' ') || (wordy && !record.unterminated));
+        let labelled = opening.contains(": ") || opening.contains('：') || opening.ends_with(':');
+        let plausible = !has_amount
+            && !opening.starts_with(|first: char| first.is_ascii_digit())
+            && (labelled || (prose && typed));
+        let ends = end_mark && (dated || !fits);
+        self.in_trailer = (ends || (plausible && !has_texts)) && self.no_row_follows()?;
         Ok(self.in_trailer)
     }
 
@@ -221,7 +231,13 @@ impl Scan {
             }
             let record = &self.ahead[index];
             let is_row = match self.time_column {
-                Some(_) => self.has_time(record),
+                Some(column) => {
+                    // A row whose date cannot be read must still be reported as a row.
+                    let date = record.cell(column);
+                    let misdated = date.contains(char::is_numeric) && !is_total(date, true);
+                    self.has_time(record)
+                        || (misdated && self.fits(record) && self.has_amount(record))
+                }
                 None => self.has_amount(record) || record.filled().nth(1).is_some(),
             };
             if is_row || record.fault.is_some() {
@@ -232,9 +248,19 @@ impl Scan {
     }
 }
 
-fn is_total(cell: &str) -> bool {
-    let label = cell.trim_start_matches('#').split([':', '：', '(', '（']).next().unwrap_or(cell);
-    let label = label.trim();
-    TOTALS.iter().any(|total| label.eq_ignore_ascii_case(total))
-        || (!label.is_ascii() && TOTALS_IN_CHINESE.iter().any(|total| label.ends_with(total)))
+/// With `loosely`, "Total fees" counts too, which only a missing date can tell from a name.
+fn is_total(cell: &str, loosely: bool) -> bool {
+    let cell = cell.trim_start_matches('#');
+    let label = cell.split([':', '：', '(', '（']).next().unwrap_or(cell).trim();
+    let first_word = label.split(' ').next().filter(|_| loosely).unwrap_or(label);
+    let is =
+        |total: &&str| label.eq_ignore_ascii_case(total) || first_word.eq_ignore_ascii_case(total);
+    let in_chinese = |total: &&str| label.ends_with(total) || (loosely && label.starts_with(total));
+    TOTALS.iter().any(is) || (!label.is_ascii() && TOTALS_IN_CHINESE.iter().any(in_chinese))
+}
+
+/// `#1001` is an order's number.
+fn is_comment(cell: &str) -> bool {
+    let mut rests = ["#", "//", "---", "===", "***"].iter().filter_map(|m| cell.strip_prefix(m));
+    rests.any(|rest| !rest.starts_with(|first: char| first.is_ascii_digit()))
 }

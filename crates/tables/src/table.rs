@@ -83,6 +83,11 @@ impl Table {
         }))
     }
 
+    /// The cells of the last item, for a caller that knows a trailer which passed for a bad row.
+    pub fn last_line(&self) -> Line {
+        self.scan.record.to_line()
+    }
+
     pub fn format(&self) -> Format {
         self.scan.layout.format
     }

@@ -9,6 +9,9 @@ use crate::TableError;
 use crate::limits::{COLUMNS_MAX, LINE_BYTES_MAX, ROW_LINES_MAX};
 use crate::record::Record;
 
+const STRAY_QUOTE: &str = "has a quote (\") that does not close at the end of its cell; double \
+    the quotes inside a quoted cell";
+
 pub(crate) struct Delimited {
     lines: Lines,
     separator: u8,
@@ -78,7 +81,10 @@ impl Records for Delimited {
                 Some(closed) => extent = closed,
                 None => {
                     record.reset(number, "");
-                    record.fault = Some("has a quote (\") that does not close at the end of its cell; double the quotes inside a quoted cell".into());
+                    record.push_typed(
+                        self.lines.look(Extent::default())?.map_or("", |line| line.text),
+                    );
+                    record.fault = Some(STRAY_QUOTE.into());
                 }
             }
         }

@@ -10,7 +10,7 @@ use crate::{Source, TableError};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// Stands where bytes could not be decoded. Its line is refused, so no caller sees it.
-const UNDECODABLE: char = '\u{ffff}';
+pub(crate) const UNDECODABLE: char = '\u{ffff}';
 
 /// A source and its encoding, which is left open for as long as all of it is ASCII.
 #[derive(Clone)]
