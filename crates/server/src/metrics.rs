@@ -1,0 +1,139 @@
+//! What the server counts, for Prometheus.
+//!
+//! Every label comes from a fixed list in the code. None is text that a client sent, so no token,
+//! id or account can show here, and the number of series is bounded.
+
+use std::time::Duration;
+
+use model::Receipt;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Http,
+    Resp,
+}
+
+type Label = (&'static str, &'static str);
+type RouteLabels = [(&'static str, String); 2];
+
+pub struct Metrics {
+    registry: Registry,
+    protocols: [ProtocolMetrics; 2],
+    route_seconds: Family<RouteLabels, Histogram>,
+    responses: Family<[(&'static str, u16); 1], Counter>,
+}
+
+/// Looked up once, so that counting costs one atomic addition.
+struct ProtocolMetrics {
+    connections: Gauge,
+    refused_connections: Counter,
+    failed_logins: Counter,
+    commit_seconds: Histogram,
+    applied: Counter,
+    refused: Counter,
+    duplicate: Counter,
+    invalid: Counter,
+}
+
+/// Counts a connection as open until it is dropped.
+pub(crate) struct OpenConnection(Gauge);
+
+/// From 50 µs to 26 s.
+fn latency() -> Histogram {
+    Histogram::new(exponential_buckets(0.000_05, 2.0, 20))
+}
+
+impl Metrics {
+    pub(crate) fn new() -> Self {
+        let mut registry = Registry::with_prefix("tallyhold");
+        let connections = Family::<[Label; 1], Gauge>::default();
+        registry.register("connections", "Open connections", connections.clone());
+        let refused = Family::<[Label; 1], Counter>::default();
+        registry.register("refused_connections", "Connections past the limit", refused.clone());
+        let logins = Family::<[Label; 1], Counter>::default();
+        registry.register("failed_logins", "Missing, unknown and revoked tokens", logins.clone());
+        let operations = Family::<[Label; 2], Counter>::default();
+        registry.register("operations", "Operations answered, by result", operations.clone());
+        let commits = Family::<[Label; 1], Histogram>::new_with_constructor(latency);
+        let help = "From handing operations to the ledger until their results are on disk";
+        registry.register("commit_seconds", help, commits.clone());
+        let route_seconds = Family::<RouteLabels, Histogram>::new_with_constructor(latency);
+        let help = "From a request's headers until its reply is ready";
+        registry.register("http_request_seconds", help, route_seconds.clone());
+        let responses = Family::default();
+        registry.register("http_responses", "HTTP replies, by status", responses.clone());
+
+        let protocols = ["http", "resp"].map(|name| {
+            let label = ("protocol", name);
+            let result = |result| operations.get_or_create_owned(&[label, ("result", result)]);
+            ProtocolMetrics {
+                connections: connections.get_or_create_owned(&[label]),
+                refused_connections: refused.get_or_create_owned(&[label]),
+                failed_logins: logins.get_or_create_owned(&[label]),
+                commit_seconds: commits.get_or_create_owned(&[label]),
+                applied: result("applied"),
+                refused: result("refused"),
+                duplicate: result("duplicate"),
+                invalid: result("invalid"),
+            }
+        });
+        Self { registry, protocols, route_seconds, responses }
+    }
+
+    /// Counts the results of operations that the engine took `elapsed` to answer.
+    pub fn count_receipts(&self, protocol: Protocol, receipts: &[Receipt], elapsed: Duration) {
+        let metrics = &self.protocols[protocol as usize];
+        let mut counts = [0; 3];
+        for receipt in receipts {
+            counts[if receipt.duplicate { 2 } else { usize::from(receipt.outcome.is_err()) }] += 1;
+        }
+        let counters = [&metrics.applied, &metrics.refused, &metrics.duplicate];
+        for (counter, count) in counters.into_iter().zip(counts).filter(|&(_, count)| count > 0) {
+            counter.inc_by(count);
+        }
+        metrics.commit_seconds.observe(elapsed.as_secs_f64());
+    }
+
+    pub fn count_invalid(&self, protocol: Protocol, operations: usize) {
+        self.protocols[protocol as usize].invalid.inc_by(operations as u64);
+    }
+
+    pub fn count_failed_login(&self, protocol: Protocol) {
+        self.protocols[protocol as usize].failed_logins.inc();
+    }
+
+    pub(crate) fn count_connection(&self, protocol: Protocol) -> OpenConnection {
+        let gauge = self.protocols[protocol as usize].connections.clone();
+        gauge.inc();
+        OpenConnection(gauge)
+    }
+
+    pub(crate) fn count_refused_connection(&self, protocol: Protocol) {
+        self.protocols[protocol as usize].refused_connections.inc();
+    }
+
+    pub(crate) fn count_response(&self, status: u16) {
+        self.responses.get_or_create(&[("status", status)]).inc();
+    }
+
+    /// The histogram of one route, named by its pattern and never by a request's own path.
+    pub(crate) fn route_seconds(&self, method: &str, pattern: &str) -> Histogram {
+        let labels = [("method", method.into()), ("route", pattern.into())];
+        self.route_seconds.get_or_create_owned(&labels)
+    }
+
+    pub(crate) fn registry(&self) -> &Registry {
+        &self.registry
+    }
+}
+
+impl Drop for OpenConnection {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
+}

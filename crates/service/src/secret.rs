@@ -1,0 +1,67 @@
+//! Making the secret text of a token, and keeping the admin's.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// The admin token's file in the data folder.
+pub const ADMIN_TOKEN_FILE: &str = "admin.token";
+
+/// No message here may quote the token.
+#[derive(Debug, thiserror::Error)]
+pub enum AdminTokenError {
+    #[error("cannot use the admin token in {}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error("the admin token in {place} must be one line of printable ASCII, and not empty")]
+    Unusable { place: String },
+}
+
+/// 256 random bits. The prefix lets a scanner recognise a token that has leaked.
+pub(crate) fn generate() -> String {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("the operating system supplies random bytes");
+    format!("tally_{}", blake3::Hash::from_bytes(bytes))
+}
+
+/// The admin token that a server keeps in `data_dir`.
+pub fn read_admin_token(data_dir: &Path) -> Result<String, AdminTokenError> {
+    let path = data_dir.join(ADMIN_TOKEN_FILE);
+    match fs::read_to_string(&path) {
+        // Some editors begin a file with a byte order mark.
+        Ok(text) => usable(text.trim_start_matches('\u{feff}'), &path.display().to_string()),
+        Err(source) => Err(AdminTokenError::File { path, source }),
+    }
+}
+
+/// The token that was given, or else the one in `data_dir`, which is made if there is none.
+pub(crate) fn admin_token(
+    given: Option<String>,
+    data_dir: &Path,
+) -> Result<String, AdminTokenError> {
+    if let Some(token) = given {
+        return usable(&token, "TALLYHOLD_TOKEN");
+    }
+    let path = data_dir.join(ADMIN_TOKEN_FILE);
+    if !path.exists() {
+        write_new(data_dir, &path).map_err(|source| AdminTokenError::File { path, source })?;
+    }
+    read_admin_token(data_dir)
+}
+
+fn write_new(folder: &Path, path: &Path) -> io::Result<()> {
+    // Only its owner can read a temporary file, and the rename leaves no half a token in a crash.
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    writeln!(file, "{}", generate())?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)?;
+    File::open(folder)?.sync_all()
+}
+
+/// A token has to fit in an HTTP header.
+fn usable(text: &str, place: &str) -> Result<String, AdminTokenError> {
+    let token = text.trim();
+    if token.is_empty() || !token.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return Err(AdminTokenError::Unusable { place: place.into() });
+    }
+    Ok(token.into())
+}
