@@ -32,6 +32,7 @@ mod guard;
 mod header;
 mod layout;
 pub mod limits;
+mod loose;
 mod open;
 mod options;
 mod record;
@@ -45,6 +46,7 @@ mod writer;
 
 pub use error::{RowError, TableError};
 pub use format::Format;
+pub use loose::{TextReader, amounts_in, date_in};
 pub use options::{DecimalMark, TableOptions};
 pub use record::Line;
 pub use role::{Kind, Role};

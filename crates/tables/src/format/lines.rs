@@ -136,6 +136,15 @@ impl Lines {
         })
     }
 
+    /// The next piece of text, whatever its lines. None at the end of the file.
+    pub fn next_chunk(&mut self) -> Result<Option<String>, TableError> {
+        if self.finished {
+            return Ok(None);
+        }
+        self.fill()?;
+        Ok(Some(std::mem::take(&mut self.buffer)))
+    }
+
     fn fill(&mut self) -> Result<(), TableError> {
         self.buffer.drain(..self.start);
         self.start = 0;
