@@ -1,0 +1,321 @@
+//! The rules for lines, from the surest to the least sure. Each rule runs over every line that is
+//! left before the next begins, so a guess never takes a posting from a certain match.
+
+use foldhash::{HashMap, HashSet};
+
+use super::matcher::{Found, Matcher};
+use super::theirs::Line;
+use super::{Cause, Outcome, PlanError};
+
+/// Shorter words of a text are too likely to equal some reference by chance.
+const WORD_BYTES_MIN: usize = 4;
+/// A reference in a text may span this many words, as `INV-2026/07` spans three.
+const WORDS_MAX: usize = 8;
+/// A case shows at most so many postings that would fit.
+const CANDIDATES_SHOWN_MAX: usize = 20;
+
+impl<'a> Matcher<'a> {
+    /// A batch that we booked as one posting takes all its parts with it.
+    pub fn match_whole_batches(&mut self) -> Result<(), PlanError> {
+        for batch in &self.sides.theirs.batches {
+            let mut whole = self.sides.theirs.get(batch.parts.start);
+            whole.amount = batch.amount;
+            for reference in &batch.references {
+                match self.find(reference, &whole)? {
+                    Found::Loaded => batch.parts.clone().for_each(|part| {
+                        self.verdicts.lines[part as usize] = Some(Outcome::Loaded)
+                    }),
+                    Found::Posting(posting) if self.difference(&whole, posting).is_none() => {
+                        let is_free = self.is_free(posting);
+                        for part in batch.parts.clone() {
+                            if is_free {
+                                self.pair(part, posting, Outcome::ByBatch);
+                            } else {
+                                self.conflict(part, &self.sides.theirs.get(part), posting, None)?;
+                            }
+                        }
+                    }
+                    _ => continue,
+                }
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn match_the_rest(&mut self) -> Result<(), PlanError> {
+        let mut left: Vec<_> = (0..self.sides.theirs.len())
+            .filter(|line| self.verdicts.lines[*line as usize].is_none())
+            .collect();
+        let decided = self.postings_matched_by_people();
+        self.apply(&mut left, |this, index, line| this.by_decision(index, line, &decided))?;
+        self.apply(&mut left, Self::by_reference)?;
+        self.apply(&mut left, Self::by_alias)?;
+        self.apply(&mut left, Self::by_text)?;
+        self.apply(&mut left, Self::near_miss)?;
+        self.by_amount(&left)?;
+        left.retain(|line| self.verdicts.lines[*line as usize].is_none());
+        let dropped = if left.is_empty() { HashMap::default() } else { self.dropped_postings() };
+        self.apply(&mut left, |this, index, line| this.bank_only(index, line, &dropped))
+    }
+
+    fn apply(
+        &mut self,
+        left: &mut Vec<u32>,
+        mut rule: impl FnMut(&mut Self, u32, &Line<'a>) -> Result<(), PlanError>,
+    ) -> Result<(), PlanError> {
+        let theirs = &self.sides.theirs;
+        left.iter().try_for_each(|&index| rule(self, index, &theirs.get(index)))?;
+        left.retain(|line| self.verdicts.lines[*line as usize].is_none());
+        Ok(())
+    }
+
+    fn postings_matched_by_people(&self) -> HashMap<u64, Vec<u32>> {
+        let mut postings: HashMap<_, Vec<_>> = HashMap::default();
+        if !self.matched_by_people.is_empty() {
+            for (posting, row) in (0..)
+                .zip(&self.ours.rows)
+                .filter(|(_, row)| self.matched_by_people.contains(&row.sequence))
+            {
+                postings.entry(row.sequence).or_default().push(posting);
+            }
+        }
+        postings
+    }
+
+    /// What a person matched, or what was booked under the line's key.
+    fn by_decision(
+        &mut self,
+        index: u32,
+        line: &Line,
+        decided: &HashMap<u64, Vec<u32>>,
+    ) -> Result<(), PlanError> {
+        let key = self.sides.keys.of(index, line);
+        if let Some(sequences) = self.memory.matches.get(&key) {
+            self.verdicts.lines[index as usize] = Some(Outcome::ByPerson);
+            for &posting in sequences.iter().filter_map(|sequence| decided.get(sequence)).flatten()
+            {
+                self.pair(index, posting, Outcome::ByPerson);
+            }
+            return Ok(());
+        }
+        match self.find(&key, line)? {
+            Found::Posting(posting) => self.booked_for(index, line, posting),
+            Found::Refused(message) => self.refused(index, line, &key, &message),
+            Found::Nothing | Found::Loaded => Ok(()),
+        }
+    }
+
+    fn by_reference(&mut self, index: u32, line: &Line) -> Result<(), PlanError> {
+        if line.reference.is_empty() || self.repeated.contains(&index) {
+            return Ok(());
+        }
+        match self.find(line.reference, line)? {
+            Found::Posting(posting)
+                if self.try_pair(index, line, posting, Outcome::ByReference) => {}
+            Found::Posting(posting) => self.conflict(index, line, posting, Some(line.reference))?,
+            Found::Refused(message) => self.refused(index, line, line.reference, &message)?,
+            Found::Loaded => self.verdicts.lines[index as usize] = Some(Outcome::Loaded),
+            Found::Nothing => {}
+        }
+        Ok(())
+    }
+
+    fn by_alias(&mut self, index: u32, line: &Line) -> Result<(), PlanError> {
+        for alias in line.aliases() {
+            if let Found::Posting(posting) = self.find(alias, line)?
+                && self.try_pair(index, line, posting, Outcome::ByReference)
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn named_in_text(&self, line: &Line) -> Vec<u32> {
+        let mut named = Vec::new();
+        // Banks wrap text anywhere, so a line break may part two words or lie inside one.
+        let unwrapped = line.text().contains('\n').then(|| line.text().replace('\n', ""));
+        for text in [line.text()].into_iter().chain(unwrapped.as_deref()) {
+            for_each_phrase(text, |phrase| named.extend(self.at_hand(phrase, line)));
+        }
+        named.sort_unstable();
+        named.dedup();
+        named
+    }
+
+    fn by_text(&mut self, index: u32, line: &Line) -> Result<(), PlanError> {
+        let mut fitting = self.named_in_text(line);
+        fitting
+            .retain(|posting| self.is_free(*posting) && self.difference(line, *posting).is_none());
+        match fitting[..] {
+            [] => {}
+            [posting] => self.pair(index, posting, Outcome::ByText),
+            _ => {
+                fitting.truncate(CANDIDATES_SHOWN_MAX);
+                self.open_case(
+                    index,
+                    line,
+                    Cause::Ambiguous,
+                    "its text names several postings of this amount".into(),
+                    fitting,
+                    None,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// A line that names a posting but cannot be matched to it must not be booked beside it.
+    fn near_miss(&mut self, index: u32, line: &Line) -> Result<(), PlanError> {
+        if line.amount.is_zero() {
+            return Ok(());
+        }
+        if self.repeated.contains(&index) {
+            let found = self.find(line.reference, line)?;
+            let postings = Vec::from_iter(if let Found::Posting(posting) = found {
+                Some(posting)
+            } else {
+                None
+            });
+            postings.iter().for_each(|posting| self.involve(*posting));
+            self.open_case(
+                index,
+                line,
+                Cause::Repeated,
+                "its reference is on several lines".into(),
+                postings,
+                None,
+            );
+            return Ok(());
+        }
+        // A refund or a fee names its payment too, but goes the other way.
+        let same_way = |this: &Self, posting| this.difference(line, posting) != Some("direction");
+        for alias in line.aliases() {
+            match self.find(alias, line)? {
+                Found::Posting(posting)
+                    if same_way(self, posting)
+                        && (self.is_free(posting) || self.difference(line, posting).is_none()) =>
+                {
+                    return self.conflict(index, line, posting, Some(alias));
+                }
+                Found::Refused(message) => return self.refused(index, line, alias, &message),
+                Found::Loaded if !line.amount.is_negative() => {
+                    self.verdicts.lines[index as usize] = Some(Outcome::Loaded);
+                    return Ok(());
+                }
+                _ => {}
+            }
+        }
+        let is_near = |posting: &u32| match self.difference(line, *posting) {
+            None => line.reference.is_empty() || self.ours.reversed[*posting as usize],
+            Some(_) => {
+                line.reference.is_empty() && same_way(self, *posting) && self.is_free(*posting)
+            }
+        };
+        match self.named_in_text(line).into_iter().find(is_near) {
+            Some(posting) => {
+                let name = self.ours.name(posting).to_owned();
+                self.conflict(index, line, posting, Some(&name))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Lines without a reference match on amount, day and account where both sides are alone.
+    fn by_amount(&mut self, left: &[u32]) -> Result<(), PlanError> {
+        let (theirs, calendar) = (&self.sides.theirs, &self.sides.calendar);
+        let unnamed = || {
+            left.iter()
+                .map(|index| (*index, theirs.get(*index)))
+                .filter(|(_, line)| line.reference.is_empty())
+        };
+        let wants = |line: &Line<'a>| {
+            (line.asset, line.amount, calendar.day_of(calendar.time_of(line.when)), line.account)
+        };
+        let mut groups: HashMap<_, Group> = HashMap::default();
+        unnamed().for_each(|(_, line)| groups.entry(wants(&line)).or_default().lines += 1);
+        if groups.is_empty() {
+            return Ok(());
+        }
+        let amounts: HashSet<_> = groups.keys().map(|key| key.1).collect();
+        let numbers: HashMap<_, _> = groups.keys().copied().zip(0..).collect();
+        let mut groups: Vec<_> = groups.into_values().collect();
+        for number in (0..self.ours.len())
+            .filter(|posting| self.verdicts.postings[*posting as usize].is_none())
+        {
+            let posting = self.ours.get(number);
+            if !amounts.contains(&posting.amount) || !(posting.reversed || self.is_free(number)) {
+                continue;
+            }
+            // It fits the lines that name its account, and those that name none.
+            let day = calendar.day_of(posting.at);
+            let fitting = [posting.account, ""].map(|account| {
+                numbers.get(&(posting.asset, posting.amount, day, account)).copied()
+            });
+            for group in fitting.into_iter().flatten() {
+                let group: &mut Group = &mut groups[group];
+                group.is_contested |= !posting.reversed && fitting.iter().all(Option::is_some);
+                let list = if posting.reversed { &mut group.reversed } else { &mut group.postings };
+                if list.len() < CANDIDATES_SHOWN_MAX {
+                    list.push(number);
+                }
+            }
+        }
+        for (index, line) in unnamed() {
+            let group = &groups[numbers[&wants(&line)]];
+            let candidates =
+                if group.postings.is_empty() { &group.reversed } else { &group.postings };
+            match candidates[..] {
+                [] => {}
+                [posting] if group.lines == 1 && !group.is_contested => {
+                    if !self.try_pair(index, &line, posting, Outcome::ByAmount) {
+                        let name = self.ours.name(posting).to_owned();
+                        self.conflict(index, &line, posting, Some(&name))?;
+                    }
+                }
+                _ => {
+                    let message =
+                        "it has no reference, and its amount and day fit more than one way".into();
+                    self.open_case(
+                        index,
+                        &line,
+                        Cause::Ambiguous,
+                        message,
+                        candidates.clone(),
+                        None,
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Lines of one asset, amount, day and account, and the postings that fit them.
+#[derive(Default)]
+struct Group {
+    lines: u32,
+    postings: Vec<u32>,
+    /// They count only where no posting stands.
+    reversed: Vec<u32>,
+    /// Whether another group wants one of `postings`.
+    is_contested: bool,
+}
+
+/// Calls `each` with every run of words that could be a reference.
+fn for_each_phrase(text: &str, mut each: impl FnMut(&str)) {
+    for run in text.split(|c: char| !c.is_ascii_graphic()) {
+        let words = run.split(|c: char| !c.is_ascii_alphanumeric()).scan(0, |start, word| {
+            let span = *start..*start + word.len();
+            *start = span.end + 1;
+            Some(span)
+        });
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+        for (place, first) in words.iter().enumerate() {
+            let phrases =
+                words[place..].iter().take(WORDS_MAX).map(|last| &run[first.start..last.end]);
+            phrases.filter(|phrase| phrase.len() >= WORD_BYTES_MIN).for_each(&mut each);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! What a plan concludes: each row's outcome, operations to apply, cases, and reasons to stop.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::Date;
+use model::{Decimal, Money, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{Days, Posting};
+
+/// What becomes of a line or a posting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    ByReference,
+    /// A batch that we booked whole.
+    ByBatch,
+    ByText,
+    ByAmount,
+    ByPerson,
+    /// A line that a loaded balance already includes.
+    Loaded,
+    Backfill,
+    Fee,
+    /// A line that moves no money.
+    Zero,
+    Manual,
+    Dismissed,
+    /// A posting that another statement had.
+    OtherStatement,
+    /// A posting that a partial file need not have.
+    Awaited,
+    Carried,
+    Reverse,
+    AlreadyReversed,
+}
+
+impl Outcome {
+    pub fn is_match(self) -> bool {
+        self <= Self::ByPerson
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::ByReference => "matched by reference",
+            Self::ByBatch => "matched as a batch",
+            Self::ByText => "matched by text",
+            Self::ByAmount => "matched by amount",
+            Self::ByPerson => "matched by a person",
+            Self::Loaded => "in a loaded balance",
+            Self::Backfill => "backfilled",
+            Self::Fee => "fee booked",
+            Self::Zero => "zero amount",
+            Self::Manual => "manual",
+            Self::Dismissed => "dismissed",
+            Self::OtherStatement => "on another statement",
+            Self::Awaited => "awaits the whole day",
+            Self::Carried => "carried",
+            Self::Reverse => "reversed",
+            Self::AlreadyReversed => "reversed earlier",
+        }
+    }
+}
+
+/// Why a person is needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The asset, direction, amount or account differs.
+    Differs,
+    /// The reference is on several lines, or on another statement.
+    Repeated,
+    /// The line is something that we reversed.
+    Reversed,
+    /// The line is something that we refused.
+    Refused,
+    /// Several postings or lines fit equally well.
+    Ambiguous,
+    NoReference,
+    UnknownAccount,
+    /// The asset is not defined, or the amount does not fit it.
+    Unbookable,
+    /// The line may be a payment that an earlier file had under another reference.
+    Renamed,
+    /// A posting that the statements lack, although an earlier or partial file named it.
+    Dropped,
+    /// A posting that the statements lack, although an unmatched line has its amount.
+    Lookalike,
+    /// A posting that the statements lack, in an operation with other postings on the channel.
+    Compound,
+    /// A posting whose reversal was refused.
+    Spent,
+}
+
+/// The bank's side of a case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BankLine {
+    /// For [`Memory::match_line`](super::Memory::match_line) and `dismiss_line`.
+    pub key: String,
+    pub line: u32,
+    pub reference: String,
+    pub account: String,
+    pub asset: String,
+    #[serde(with = "crate::sum::as_text")]
+    pub amount: Decimal,
+    pub at: Time,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Case {
+    /// The same in every run that finds the same cause.
+    pub key: String,
+    pub cause: Cause,
+    pub message: String,
+    pub theirs: Option<BankLine>,
+    pub ours: Vec<Posting>,
+    /// The reference under which a person books the line, so that it is paid once and later runs
+    /// match it. `None` where the ledger already has it.
+    pub book_as: Option<String>,
+}
+
+/// An operation to apply. It serialises as the JSON that the ledger takes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub enum Action<'a> {
+    Deposit(Booking<'a>),
+    Withdraw(Booking<'a>),
+    Reverse {
+        id: String,
+        of: String,
+        kind: &'static str,
+        #[serde(skip)]
+        posting: u32,
+    },
+}
+
+/// A backfill or a fee.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Booking<'a> {
+    pub channel: &'a str,
+    pub reference: String,
+    pub account: &'a str,
+    pub asset: &'a str,
+    /// Above zero.
+    pub amount: Money,
+    #[serde(serialize_with = "as_rfc3339")]
+    pub at: Time,
+    /// `backfill` or `fee`.
+    pub kind: &'static str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub memo: &'a str,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub metadata: BTreeMap<&'a str, &'a str>,
+    #[serde(skip)]
+    pub(super) line: u32,
+}
+
+fn as_rfc3339<S: serde::Serializer>(at: &Time, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(at)
+}
+
+/// Why nothing of a plan may be applied.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(tag = "code", rename_all = "snake_case")]
+pub enum Stop {
+    #[error("the file fails its own totals: {}", problems.join("; "))]
+    Unbalanced { problems: Vec<String> },
+    #[error("the file is for bank account {}, not {expected}; if that is right, give --bank-account", found.join(", "))]
+    OtherBankAccount { expected: String, found: Vec<String> },
+    #[error("the file covers the bank accounts {}; choose one with --bank-account", found.join(", "))]
+    SeveralBankAccounts { found: Vec<String> },
+    #[error("the file is for {stated}, not {days}")]
+    OtherDay { days: Days, stated: Date },
+    #[error("the file lacks {missing} of the {postings} postings of {days}; it may be cut off")]
+    LacksTooMuch { days: Days, missing: u64, postings: u64 },
+    #[error("the run would reverse {missing} of the {postings} postings of {days}")]
+    ReversesTooMuch { days: Days, missing: u64, postings: u64 },
+}
+
+impl Stop {
+    /// Whether [`Run::approved`](super::Run::approved) lifts it.
+    pub fn can_be_approved(&self) -> bool {
+        matches!(
+            self,
+            Self::OtherDay { .. } | Self::LacksTooMuch { .. } | Self::ReversesTooMuch { .. }
+        )
+    }
+}

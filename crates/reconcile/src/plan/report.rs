@@ -1,0 +1,346 @@
+//! A run's report. For each side and asset, the figures add up to that side's total.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io::Write;
+
+use model::Money;
+use serde::Serialize;
+use tables::{Cell, OutputFormat, TableWriter, WriteError};
+
+use super::index::NONE;
+use super::{Case, Days, Outcome, Plan, PlanError, Stop};
+use crate::listing::printable;
+use crate::read::Summary;
+use crate::sum::Flow;
+
+/// A report lists so many cases; the table of rows has them all.
+const CASES_LISTED_MAX: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    /// The file's entries, and their fees if those are booked.
+    Bank,
+    /// The channel's postings of the run's days.
+    Ledger,
+    /// Postings of other days that the run matched, carried, reversed or put in a case.
+    OtherDays,
+}
+
+impl Side {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Bank => "bank",
+            Self::Ledger => "ledger",
+            Self::OtherDays => "other days",
+        }
+    }
+}
+
+/// The rows of one side and asset that share an outcome.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Figure {
+    pub asset: String,
+    pub side: Side,
+    pub outcome: Outcome,
+    pub count: u64,
+    /// Money in less money out.
+    pub amount: Money,
+}
+
+/// Both sides of one asset, summed without regard to the matching.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Total {
+    pub asset: String,
+    pub bank_entries: u64,
+    pub bank_in: Money,
+    pub bank_out: Money,
+    /// Below zero for a charge.
+    pub bank_fees: Money,
+    /// Fees that are left out because the profile names no account for them.
+    pub fees_unbooked: Money,
+    /// `bank_in - bank_out + bank_fees`.
+    pub bank: Money,
+    pub ledger: Money,
+    /// `bank - ledger`.
+    pub difference: Money,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    /// Lines, not counting fees.
+    pub matched: u64,
+    pub backfilled: u64,
+    /// Postings of any day that wait for another statement.
+    pub carried: u64,
+    pub reversed: u64,
+    /// Cases.
+    pub manual: u64,
+    pub fees: u64,
+    pub loaded: u64,
+    /// Entries of other bank accounts.
+    pub passed_over: u64,
+}
+
+/// Serialises as the JSON report, and displays as the text one.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub channel: String,
+    pub days: Days,
+    pub stops: Vec<Stop>,
+    pub statement: Summary,
+    pub totals: Vec<Total>,
+    pub figures: Vec<Figure>,
+    /// The first hundred.
+    pub cases: Vec<Case>,
+}
+
+/// Flows by asset number, side and outcome. Neighbouring rows nearly always share all three.
+#[derive(Default)]
+struct Tally {
+    flows: Vec<((u16, Side, Outcome), Flow)>,
+    places: BTreeMap<(u16, Side, Outcome), usize>,
+    last: usize,
+}
+
+impl Tally {
+    fn flow(&mut self, key: (u16, Side, Outcome)) -> &mut Flow {
+        if self.flows.get(self.last).is_none_or(|(last, _)| *last != key) {
+            self.last = *self.places.entry(key).or_insert(self.flows.len());
+            if self.last == self.flows.len() {
+                self.flows.push((key, Flow::default()));
+            }
+        }
+        &mut self.flows[self.last].1
+    }
+}
+
+impl Plan {
+    fn side_of(&self, at: model::Time) -> Side {
+        if self.span.contains(&at) { Side::Ledger } else { Side::OtherDays }
+    }
+
+    pub fn report(&self) -> Result<Report, PlanError> {
+        let (theirs, ours) = (&self.sides.theirs, &self.ours);
+        let (mut bank, mut ledger) = (Tally::default(), Tally::default());
+        let mut counts = Counts {
+            manual: self.verdicts.findings.len() as u64,
+            passed_over: theirs.passed_over,
+            ..Counts::default()
+        };
+        for ((row, is_fee), outcome) in
+            theirs.rows.iter().zip(&theirs.is_fee).zip(&self.verdicts.lines)
+        {
+            let outcome = outcome.expect("every line has an outcome");
+            bank.flow((row.asset, Side::Bank, outcome)).add(theirs.store.unpack(row.amount));
+            counts.matched += u64::from(outcome.is_match() && !is_fee);
+        }
+        let mut booked = vec![Flow::default(); ours.store.assets.len()];
+        for (row, outcome) in ours.rows.iter().zip(&self.verdicts.postings) {
+            let (side, amount) = (self.side_of(row.at), ours.store.unpack(row.amount));
+            if side == Side::Ledger {
+                booked[usize::from(row.asset)].add(amount);
+            }
+            if let Some(outcome) = outcome {
+                ledger.flow((row.asset, side, *outcome)).add(amount);
+            }
+        }
+
+        let mut figures = Vec::new();
+        for (tally, assets) in [(bank, &theirs.store.assets), (ledger, &ours.store.assets)] {
+            for ((asset, side, outcome), flow) in tally.flows {
+                let asset = assets[usize::from(asset)].clone();
+                figures.push(Figure {
+                    amount: self.shown(flow.net()?, &asset),
+                    asset,
+                    side,
+                    outcome,
+                    count: flow.count(),
+                });
+            }
+        }
+        figures.sort_by(|left, right| {
+            (&left.asset, left.side, left.outcome).cmp(&(&right.asset, right.side, right.outcome))
+        });
+        let count = |outcome| {
+            figures
+                .iter()
+                .filter(|figure| figure.outcome == outcome)
+                .map(|figure| figure.count)
+                .sum()
+        };
+        (counts.backfilled, counts.fees, counts.loaded) =
+            (count(Outcome::Backfill), count(Outcome::Fee), count(Outcome::Loaded));
+        (counts.carried, counts.reversed) = (count(Outcome::Carried), count(Outcome::Reverse));
+
+        // Our side has a number for every asset of either side.
+        let totals =
+            ours.store.assets.iter().zip(&booked).map(|(asset, booked)| self.total(asset, booked));
+        let mut totals = totals.collect::<Result<Vec<_>, _>>()?;
+        totals.sort_by(|left, right| left.asset.cmp(&right.asset));
+        let (channel, stops, statement) =
+            (self.channel.clone(), self.stops.clone(), theirs.summary.clone());
+        let cases = self.cases().take(CASES_LISTED_MAX).collect();
+        Ok(Report { counts, channel, days: self.days, stops, statement, totals, figures, cases })
+    }
+
+    fn total(&self, asset: &str, booked: &Flow) -> Result<Total, PlanError> {
+        let theirs = &self.sides.theirs;
+        let (mut bank_entries, mut sums) = (0, [model::Decimal::ZERO; 4]);
+        // Entries that named the asset and entries that named none are summed apart.
+        for (_, totals) in
+            theirs.store.assets.iter().zip(&theirs.totals).filter(|(name, _)| *name == asset)
+        {
+            bank_entries += totals.entries.count();
+            let parts =
+                [totals.entries.credits, totals.entries.debits, totals.fees, totals.fees_unbooked];
+            for (sum, part) in sums.iter_mut().zip(parts) {
+                *sum = sum.checked_add(part.value()?)?;
+            }
+        }
+        let (bank, ledger) = (sums[0].checked_add(-sums[1])?.checked_add(sums[2])?, booked.net()?);
+        let shown = |amount| self.shown(amount, asset);
+        let [bank_in, bank_out, bank_fees, fees_unbooked] = sums.map(shown);
+        let [bank, ledger, difference] = [bank, ledger, bank.checked_add(-ledger)?].map(shown);
+        Ok(Total {
+            asset: asset.to_owned(),
+            bank_entries,
+            bank_in,
+            bank_out,
+            bank_fees,
+            fees_unbooked,
+            bank,
+            ledger,
+            difference,
+        })
+    }
+
+    /// Writes every line and posting with its outcome. The amounts of each side add up to its
+    /// total, and a matched line names its posting.
+    pub fn write_table<W: Write>(&self, out: W, format: OutputFormat) -> Result<W, WriteError> {
+        const HEADERS: [&str; 11] = [
+            "side",
+            "outcome",
+            "reference",
+            "account",
+            "asset",
+            "amount",
+            "at",
+            "line",
+            "sequence",
+            "case",
+            "text",
+        ];
+        let mut table = TableWriter::new(out, format, &HEADERS, self.sides.calendar.zone.clone())?;
+        let (mut of_lines, mut of_postings) = (BTreeMap::new(), BTreeMap::new());
+        for finding in &self.verdicts.findings {
+            of_lines.extend(finding.line.map(|line| (line, finding.message.as_str())));
+            of_postings.extend(
+                finding.postings.iter().map(|posting| (*posting, finding.message.as_str())),
+            );
+        }
+        for (index, outcome) in (0..).zip(&self.verdicts.lines) {
+            let (line, partner) =
+                (self.sides.theirs.get(index), self.verdicts.partners[index as usize]);
+            table.write_row(&[
+                Cell::Text(Side::Bank.label()),
+                Cell::Text(outcome.map_or("", Outcome::label)),
+                Cell::Text(line.reference),
+                Cell::Text(line.account),
+                Cell::Text(line.asset),
+                Cell::Money(self.shown(line.amount, line.asset)),
+                Cell::Time(self.sides.calendar.time_of(line.when)),
+                Cell::Count(line.number.into()),
+                if partner == NONE {
+                    Cell::Empty
+                } else {
+                    Cell::Count(self.ours.rows[partner as usize].sequence)
+                },
+                Cell::Text(of_lines.get(&index).unwrap_or(&"")),
+                Cell::Text(line.text()),
+            ])?;
+        }
+        for (number, outcome) in (0..).zip(&self.verdicts.postings) {
+            let Some(outcome) = outcome else { continue };
+            let posting = self.ours.get(number);
+            table.write_row(&[
+                Cell::Text(self.side_of(posting.at).label()),
+                Cell::Text(outcome.label()),
+                Cell::Text(posting.name.text()),
+                Cell::Text(posting.account),
+                Cell::Text(posting.asset),
+                Cell::Money(self.shown(posting.amount, posting.asset)),
+                Cell::Time(posting.at),
+                Cell::Empty,
+                Cell::Count(posting.sequence),
+                Cell::Text(of_postings.get(&number).unwrap_or(&"")),
+            ])?;
+        }
+        table.finish()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Counts { matched, backfilled, carried, reversed, manual, .. } = self.counts;
+        writeln!(
+            out,
+            "{}, {}: {matched} matched, {backfilled} backfilled, {carried} carried, {reversed} reversed, {manual} manual",
+            self.channel, self.days
+        )?;
+        for total in &self.totals {
+            writeln!(out, "\n{}", printable(&total.asset))?;
+            let mut row = |side: &str, what: &str, count: String, amount: Money| {
+                writeln!(out, "  {side:11}{what:22}{count:>10}{:>20}", amount.to_string())
+            };
+            for (side, sum) in [
+                (Side::Bank, Some(total.bank)),
+                (Side::Ledger, Some(total.ledger)),
+                (Side::OtherDays, None),
+            ] {
+                let mut count = 0;
+                for figure in self
+                    .figures
+                    .iter()
+                    .filter(|figure| figure.asset == total.asset && figure.side == side)
+                {
+                    row(
+                        side.label(),
+                        figure.outcome.label(),
+                        figure.count.to_string(),
+                        figure.amount,
+                    )?;
+                    count += figure.count;
+                }
+                sum.map_or(Ok(()), |sum| row(side.label(), "total", count.to_string(), sum))?;
+            }
+            row("", "bank less ledger", String::new(), total.difference)?;
+            if !total.fees_unbooked.amount.is_zero() {
+                row("", "fees with no account", String::new(), total.fees_unbooked)?;
+            }
+        }
+        for case in &self.cases {
+            let bank = case.theirs.iter().map(|line| {
+                format!("line {} {} {} {}", line.line, line.reference, line.amount, line.account)
+            });
+            let ours = case.ours.iter().map(|posting| {
+                format!("posting {} {} {}", posting.name.text(), posting.amount, posting.account)
+            });
+            let sides: Vec<_> = bank.chain(ours).collect();
+            write!(
+                out,
+                "\n{}",
+                printable(&format!("manual: {} ({})", case.message, sides.join("; ")))
+            )?;
+        }
+        if let unlisted @ 1.. = manual - self.cases.len() as u64 {
+            write!(out, "\nand {unlisted} more cases")?;
+        }
+        self.stops
+            .iter()
+            .try_for_each(|stop| write!(out, "\nstopped: {}", printable(&stop.to_string())))
+    }
+}

@@ -1,0 +1,159 @@
+//! A finished plan, which builds its operations and cases only when they are asked for.
+
+use std::ops::Range;
+
+use model::{Decimal, MEMO_BYTES_MAX, Money, Time};
+
+use super::keys::rebooking;
+use super::matcher::{Finding, Verdicts};
+use super::postings::spent_message;
+use super::unmatched::refusal_message;
+use super::{
+    Action, BankLine, Booking, Case, Cause, Days, Memory, Ours, Outcome, Sides, Stop, reversal_id,
+};
+use crate::sum::shown;
+
+#[derive(Debug)]
+pub struct Plan {
+    pub(super) channel: String,
+    pub(super) days: Days,
+    pub(super) span: Range<Time>,
+    pub(super) ours: Ours,
+    pub(super) sides: Sides,
+    pub(super) verdicts: Verdicts,
+    pub(super) stops: Vec<Stop>,
+    pub(super) memory: Memory,
+}
+
+/// A plan that nothing stops.
+#[derive(Clone, Copy, Debug)]
+pub struct Work<'a>(&'a Plan);
+
+impl<'a> Work<'a> {
+    /// To be stored before any action is submitted.
+    pub fn memory(self) -> &'a Memory {
+        &self.0.memory
+    }
+
+    /// All money in comes before any money out, which it may have to cover.
+    pub fn actions(self) -> impl Iterator<Item = Action<'a>> {
+        let plan = self.0;
+        let in_order = move |money_in| {
+            let lines = with_outcome(&plan.verdicts.lines, &[Outcome::Backfill, Outcome::Fee]);
+            let lines = lines
+                .filter(move |line| plan.sides.theirs.get(*line).amount.is_negative() != money_in);
+            let postings = with_outcome(&plan.verdicts.postings, &[Outcome::Reverse]);
+            let postings = postings
+                .filter(move |posting| plan.ours.get(*posting).amount.is_negative() == money_in);
+            lines
+                .map(|line| plan.booking(line))
+                .chain(postings.map(|posting| plan.reversal(posting)))
+        };
+        in_order(true).chain(in_order(false))
+    }
+}
+
+fn with_outcome(
+    outcomes: &[Option<Outcome>],
+    wanted: &'static [Outcome],
+) -> impl Iterator<Item = u32> {
+    let is_wanted = |outcome: Outcome| wanted.contains(&outcome);
+    (0..)
+        .zip(outcomes)
+        .filter(move |(_, outcome)| outcome.is_some_and(is_wanted))
+        .map(|(row, _)| row)
+}
+
+impl Plan {
+    pub fn work(&self) -> Result<Work<'_>, &[Stop]> {
+        if self.stops.is_empty() { Ok(Work(self)) } else { Err(&self.stops) }
+    }
+
+    /// Everything that needs a person, including what earlier runs found and is still so.
+    pub fn cases(&self) -> impl ExactSizeIterator<Item = Case> {
+        self.verdicts.findings.iter().map(|finding| self.case(finding))
+    }
+
+    /// The case for one of this plan's actions that the ledger refused with `message`.
+    pub fn refusal(&self, action: &Action, message: &str) -> Case {
+        let refused = |booking: &Booking, book_as| Finding {
+            cause: Cause::Refused,
+            message: refusal_message(message),
+            line: Some(booking.line),
+            postings: Vec::new(),
+            book_as: Some(book_as),
+        };
+        self.case(&match action {
+            // A refused deposit does not use up its id.
+            Action::Deposit(booking) => refused(booking, booking.reference.clone()),
+            Action::Withdraw(booking) => refused(booking, rebooking(&booking.reference)),
+            Action::Reverse { posting, .. } => Finding {
+                cause: Cause::Spent,
+                message: spent_message(message),
+                line: None,
+                postings: vec![*posting],
+                book_as: None,
+            },
+        })
+    }
+
+    pub(super) fn shown(&self, amount: Decimal, asset: &str) -> Money {
+        shown(amount, self.sides.scale(asset).unwrap_or(0))
+    }
+
+    fn booking(&self, index: u32) -> Action<'_> {
+        let line = self.sides.theirs.get(index);
+        let memo = line.text().split(char::is_control).next().unwrap_or("");
+        let booking = Booking {
+            channel: &self.channel,
+            reference: self.sides.booking_reference(index, &line),
+            account: line.account,
+            asset: line.asset,
+            amount: self.shown(line.amount.abs(), line.asset),
+            at: self.sides.calendar.time_of(line.when),
+            kind: if line.is_fee { "fee" } else { "backfill" },
+            memo: &memo[..memo.floor_char_boundary(MEMO_BYTES_MAX)],
+            metadata: line.metadata(),
+            line: index,
+        };
+        if line.amount.is_negative() { Action::Withdraw(booking) } else { Action::Deposit(booking) }
+    }
+
+    fn reversal(&self, number: u32) -> Action<'_> {
+        let posting = self.ours.get(number);
+        let (id, of) = (reversal_id(posting.sequence), posting.name.id(&self.channel));
+        Action::Reverse { id, of, kind: "reconcile", posting: number }
+    }
+
+    fn case(&self, finding: &Finding) -> Case {
+        let theirs = finding.line.map(|index| {
+            let line = self.sides.theirs.get(index);
+            BankLine {
+                key: self.sides.keys.of(index, &line),
+                line: line.number,
+                reference: line.reference.into(),
+                account: line.account.into(),
+                asset: line.asset.into(),
+                amount: line.amount,
+                at: self.sides.calendar.time_of(line.when),
+                text: line.text().into(),
+            }
+        });
+        let ours: Vec<_> =
+            finding.postings.iter().map(|posting| self.ours.get(*posting).into_owned()).collect();
+        let subject = theirs
+            .as_ref()
+            .map_or_else(|| format!("posting-{}", ours[0].sequence), |line| line.key.clone());
+        let Finding { cause, message, book_as, .. } = finding;
+        let name = serde_json::to_value(cause).expect("a cause is plain text");
+        let key = format!("{}-{subject}", name.as_str().unwrap_or_default());
+        Case {
+            key,
+            cause: *cause,
+            message: message.clone(),
+            theirs,
+            ours,
+            book_as: book_as.clone(),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Exact running totals of amounts whose scales differ.
+
+use model::{Amount, Decimal, DecimalError, Money};
+
+/// A decimal at the fewest digits that hold it.
+pub(crate) fn money(value: Decimal) -> Money {
+    let scale = value.scale();
+    value.to_amount(scale).expect("a decimal fits its own scale").at_scale(scale)
+}
+
+/// A decimal with at least `scale` digits after the point, as people expect to read it.
+pub(crate) fn shown(value: Decimal, scale: u8) -> Money {
+    value.to_amount(scale).map_or_else(|_| money(value), |amount| amount.at_scale(scale))
+}
+
+/// Serde for a decimal as text, so that no reader of the JSON rounds it.
+pub(crate) mod as_text {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(value: &model::Decimal, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(value)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(input: D) -> Result<model::Decimal, D::Error> {
+        String::deserialize(input)?.parse().map_err(D::Error::custom)
+    }
+}
+
+/// The digits of `value` at a scale no smaller than its own.
+fn widened(value: Money, scale: u8) -> Option<i128> {
+    match scale - value.scale {
+        0 => Some(value.amount.0),
+        shift => value.amount.0.checked_mul(10_i128.checked_pow(shift.into())?),
+    }
+}
+
+/// A total that divides nothing while it adds, and reports an overflow when it is read.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sum {
+    pub count: u64,
+    digits: i128,
+    scale: u8,
+    overflowed: bool,
+}
+
+impl Sum {
+    pub fn add(&mut self, value: Decimal) {
+        let value = money(value);
+        let scale = self.scale.max(value.scale);
+        let both =
+            widened(Amount(self.digits).at_scale(self.scale), scale).zip(widened(value, scale));
+        match both.and_then(|(total, value)| total.checked_add(value)) {
+            Some(digits) => (self.digits, self.scale) = (digits, scale),
+            None => self.overflowed = true,
+        }
+        self.count += 1;
+    }
+
+    pub fn value(&self) -> Result<Decimal, DecimalError> {
+        if self.overflowed {
+            return Err(DecimalError::Overflow);
+        }
+        Decimal::new(self.digits, self.scale)
+    }
+}
+
+/// Money in and money out, each as a size. A zero counts as money in.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Flow {
+    pub credits: Sum,
+    pub debits: Sum,
+}
+
+impl Flow {
+    pub fn add(&mut self, value: Decimal) {
+        let side = if value.is_negative() { &mut self.debits } else { &mut self.credits };
+        side.add(value.abs());
+    }
+
+    pub fn count(&self) -> u64 {
+        self.credits.count + self.debits.count
+    }
+
+    pub fn net(&self) -> Result<Decimal, DecimalError> {
+        self.credits.value()?.checked_add(-self.debits.value()?)
+    }
+
+    pub fn turnover(&self) -> Result<Decimal, DecimalError> {
+        self.credits.value()?.checked_add(self.debits.value()?)
+    }
+}
