@@ -117,6 +117,13 @@ impl Operation<'_> {
 
     fn check_id(&self) -> Checked {
         if let Some(channel) = self.action.payment_channel() {
+            // Else the channel `bank:a` with the reference `b` could use up `bank`'s payment `a:b`.
+            if channel.contains(':') {
+                let field =
+                    if matches!(self.action, Action::Settle { .. }) { "to" } else { "channel" };
+                check_name(field, channel)?;
+                return invalid(format!("{field} {channel:?} must be a channel, so has no \":\""));
+            }
             return match self.payment() {
                 Some((_, reference)) => check_name("reference", reference),
                 None => invalid(format!("the id of a payment must be \"{channel}:REFERENCE\"")),

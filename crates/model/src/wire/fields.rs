@@ -213,7 +213,8 @@ impl<'a> Reader<'a> {
     pub fn time(&mut self, field: Field) -> Read<Time> {
         let text = self.scalar(field)?;
         text.parse().ok().filter(|time| (Time::MIN..=Time::MAX).contains(time)).ok_or_else(|| {
-            let form = "is not an RFC 3339 time with an offset, such as 2026-01-31T09:30:00+08:00";
+            let form = "is not an RFC 3339 time with an offset, such as 2026-01-31T09:30:00+08:00, \
+                        from the year 1 to 9999-12-30";
             Problem::new(Code::InvalidTime, format!("{} {} {form}", field.name(), quoted(text)))
         })
     }
