@@ -195,7 +195,16 @@ impl TotalLines {
             "总金额",
             "总笔数",
         ]) {
-            self.total(line, &figures, what, out)?;
+            let side = match (says(&["credit", "收入", "贷方"]), says(&["debit", "支出", "借方"]))
+            {
+                (true, false) => Some(self.all.credits),
+                (false, true) => Some(self.all.debits),
+                _ => None,
+            };
+            match side.map(|side| side.value()).transpose()? {
+                Some(size) => check_any(out, what, last, &as_written(&[size, -size], out.profile)),
+                None => self.total(line, &figures, what, out)?,
+            }
             self.recent = Flow::default();
         }
         Ok(())

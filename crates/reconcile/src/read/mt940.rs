@@ -230,7 +230,7 @@ fn statement_line(field: &str, entry: &mut Entry, customer_first: bool) -> Optio
 fn details(value: &str, entry: &mut Entry) {
     let [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', mark @ (b'?' | b'>'), ..] = *value.as_bytes()
     else {
-        return entry.add_text(value);
+        return value.lines().for_each(|line| entry.add_text(line));
     };
     for subfield in value[4..].replace('\n', "").split(char::from(mark)) {
         let numbered = matches!(subfield.as_bytes(), [b'0'..=b'9', b'0'..=b'9', ..]);

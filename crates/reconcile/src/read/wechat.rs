@@ -91,7 +91,7 @@ impl Rows for Bill {
     }
 
     fn note(&mut self, line: Line, out: &mut Output) -> Result<(), ReadError> {
-        if line.cells.first().is_some_and(|first| first == "总交易单数") {
+        if line.cells.iter().any(|cell| cell == "总交易单数") {
             self.total_headers = line.cells;
             return Ok(());
         }

@@ -112,6 +112,7 @@ fn a_fixed_width_file_has_its_trailer_checked() {
 fn total_lines_and_running_balances_are_checked() {
     let rows = "reference,date,amount\nA,2026-03-02,1234.50\nB,2026-03-02,-20\n";
     check(format!("{rows}Total,,1214.50\n"), "", BOTH, Some(true));
+    check(format!("{rows}收入合计,,1234.50\n支出合计,,20\n"), "", BOTH, Some(true));
     check(format!("{rows}Total,,1314.50\n"), "", BOTH, Some(false));
     check(format!("Opening balance,10\n{rows}Closing balance,,1224.50\n"), "", BOTH, Some(true));
     let running = |first, second| {
