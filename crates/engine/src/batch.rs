@@ -1,0 +1,47 @@
+//! One record of the log.
+//!
+//! ```text
+//! batch   rules version   time   list of (sender, length)   the commands of each part
+//! ```
+
+use model::Time;
+
+/// Commands that become durable together and are booked at one time. With no parts it is a tick,
+/// which only lets holds expire.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Batch<'a> {
+    pub rules: u16,
+    pub time: Time,
+    pub parts: Vec<Part<'a>>,
+}
+
+/// What one caller submitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Part<'a> {
+    pub sender: &'a str,
+    /// From [`model::Commands::as_bytes`].
+    pub commands: &'a [u8],
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(time: Time, parts: Vec<Part<'a>>) -> Self {
+        Self { rules: ledger::RULES_VERSION, time, parts }
+    }
+
+    /// The record up to the first part's commands.
+    pub fn header(&self) -> Vec<u8> {
+        let lengths: Vec<_> =
+            self.parts.iter().map(|part| (part.sender, part.commands.len())).collect();
+        let mut bytes = Vec::with_capacity(16 + 16 * lengths.len());
+        model::encode(&(self.rules, self.time, lengths), &mut bytes);
+        bytes
+    }
+
+    pub fn decode(record: &'a [u8]) -> Option<Self> {
+        let ((rules, time, lengths), mut rest): ((_, _, Vec<(&str, usize)>), _) =
+            postcard::take_from_bytes(record).ok()?;
+        let part = |(sender, length)| Some(Part { sender, commands: rest.split_off(..length)? });
+        let parts = lengths.into_iter().map(part).collect::<Option<_>>()?;
+        rest.is_empty().then_some(Self { rules, time, parts })
+    }
+}

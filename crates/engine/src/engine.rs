@@ -1,0 +1,231 @@
+//! The handle that callers share.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread::JoinHandle;
+
+use journal::OsDisk;
+use ledger::Ledger;
+use model::{Commands, Sequence};
+use store::{DiskShelves, Identity, LedgerId};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+
+use crate::folder::{Folder, io_error};
+use crate::queue::{Request, Write};
+use crate::writer::Writer;
+use crate::{Answer, Committer, EngineError, Machine, Options, Pending, Unavailable};
+
+/// What a submission takes of the queue besides its commands, so that empty ones are bounded too.
+const SUBMISSION_OVERHEAD_BYTES: usize = 256;
+
+/// A running ledger. Clones share it, and it closes when the last is dropped.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    requests: mpsc::Sender<Request>,
+    room: Arc<Semaphore>,
+    queue_bytes: u32,
+    ledger_id: LedgerId,
+    sequence: watch::Receiver<Sequence>,
+    alive: watch::Receiver<()>,
+    gauges: Arc<Gauges>,
+    writer: Mutex<Option<JoinHandle<Result<(), EngineError>>>>,
+}
+
+/// What the writer tells the handle.
+#[derive(Default)]
+pub(crate) struct Gauges {
+    pub batches: AtomicU64,
+    pub checkpoints: AtomicU64,
+    pub open_holds: AtomicU64,
+    pub disk_full: AtomicBool,
+}
+
+/// Figures for monitoring. The counts start from zero when the engine opens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stats {
+    pub sequence: Sequence,
+    /// Writes to the log.
+    pub batches: u64,
+    pub checkpoints: u64,
+    pub open_holds: u64,
+    /// Commands that wait for the writer, and how many bytes of them may.
+    pub queued_bytes: u64,
+    pub queue_bytes: u64,
+}
+
+impl Engine {
+    /// The most that one submission may hold.
+    pub const SUBMISSION_BYTES_MAX: usize = 128 << 20;
+
+    /// Opens the ledger in `path`, or starts one there. Everything that was ever acknowledged is
+    /// back in place when this returns.
+    pub fn open(path: &Path, options: Options) -> Result<Self, EngineError> {
+        let mut folder = Folder::open(path)?;
+        let mut random = [[0; 16]; 2];
+        getrandom::fill(random.as_flattened_mut()).expect("the system has random numbers");
+        let identity = Identity { ledger: LedgerId(random[0]), secret: random[1] };
+        let shelves = Arc::new(DiskShelves::open(&folder.store(), options.cache_bytes)?);
+        let machine = Machine::open(shelves, options.store, identity)?;
+        let log = folder.log();
+        let disk = Arc::new(OsDisk::open(&log).map_err(io_error(&log))?);
+        let (committer, recovery) = Committer::open(machine, disk, options.journal)?;
+        folder.mark_complete()?;
+        if let Some(torn) = recovery.torn_tail {
+            let (file, offset, copy) = (torn.file.display(), torn.offset, torn.set_aside);
+            tracing::warn!(%file, offset, ?copy, "set aside the torn end of the log, which a crash cut short");
+        }
+
+        let ledger_id = committer.machine.store().ledger_id();
+        let (published, sequence) = watch::channel(committer.machine.ledger().sequence());
+        let (living, alive) = watch::channel(());
+        let (requests, queue) = mpsc::channel();
+        let gauges = Arc::<Gauges>::default();
+        let writer = Writer::new(committer, folder, options, gauges.clone(), published);
+        let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
+            let _living = living;
+            writer.run(queue)
+        });
+        Ok(Self(Arc::new(Shared {
+            requests,
+            room: Arc::new(Semaphore::new(options.queue_bytes as usize)),
+            queue_bytes: options.queue_bytes,
+            ledger_id,
+            sequence,
+            alive,
+            gauges,
+            writer: Mutex::new(Some(thread.map_err(io_error(path))?)),
+        })))
+    }
+
+    pub fn ledger_id(&self) -> LedgerId {
+        self.0.ledger_id
+    }
+
+    /// Books commands, blocking until they are on disk. `sender` is kept in their events.
+    pub fn submit(&self, sender: &Arc<str>, commands: Commands) -> Result<Answer, Unavailable> {
+        pollster::block_on(self.enqueue(sender, commands)).wait()
+    }
+
+    /// Waits for room in the queue. When it returns, the commands have their place in the order.
+    ///
+    /// # Panics
+    /// If the commands take more than [`Engine::SUBMISSION_BYTES_MAX`].
+    pub async fn enqueue(&self, sender: &Arc<str>, commands: Commands) -> Pending<Answer> {
+        match self.0.room.clone().acquire_many_owned(self.weight(&commands)).await {
+            Ok(room) => self.send(sender, commands, room),
+            Err(_) => Pending::failed(Unavailable::Stopped),
+        }
+    }
+
+    /// Like [`Engine::enqueue`], but answers [`Unavailable::Busy`] rather than wait.
+    pub fn try_enqueue(&self, sender: &Arc<str>, commands: Commands) -> Pending<Answer> {
+        match self.0.room.clone().try_acquire_many_owned(self.weight(&commands)) {
+            Ok(room) => self.send(sender, commands, room),
+            Err(_) => Pending::failed(Unavailable::Busy),
+        }
+    }
+
+    fn weight(&self, commands: &Commands) -> u32 {
+        let bytes = commands.as_bytes().len();
+        assert!(bytes <= Self::SUBMISSION_BYTES_MAX, "a submission of {bytes} bytes must be split");
+        ((bytes + SUBMISSION_OVERHEAD_BYTES) as u32).min(self.0.queue_bytes)
+    }
+
+    fn send(
+        &self,
+        sender: &Arc<str>,
+        commands: Commands,
+        room: OwnedSemaphorePermit,
+    ) -> Pending<Answer> {
+        let (reply, pending) = Pending::new();
+        // If the writer has gone, the reply is dropped, which reads as `Stopped`.
+        drop(self.0.requests.send(Request::Write(Write {
+            sender: sender.clone(),
+            commands,
+            reply,
+            room,
+        })));
+        pending
+    }
+
+    /// Runs `read` after everything that was queued before it. Writes wait for it, so keep it short.
+    pub fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Ledger) -> T + Send + 'static,
+    ) -> Pending<T> {
+        self.inspect(|machine| read(machine.ledger()))
+    }
+
+    /// Like [`Engine::read`], with the store too, to take a [`View`](crate::View) of the same moment.
+    pub fn inspect<T: Send + 'static>(
+        &self,
+        inspect: impl FnOnce(&Machine) -> T + Send + 'static,
+    ) -> Pending<T> {
+        let (reply, pending) = Pending::new();
+        let read = move |machine: &Machine| drop(reply.send(Ok(inspect(machine))));
+        drop(self.0.requests.send(Request::Read(Box::new(read))));
+        pending
+    }
+
+    /// The last event's sequence, as it changes.
+    pub fn subscribe(&self) -> watch::Receiver<Sequence> {
+        self.0.sequence.clone()
+    }
+
+    /// Whether a write would be taken now.
+    pub fn health(&self) -> Result<(), Unavailable> {
+        if self.0.sequence.has_changed().is_err() {
+            Err(Unavailable::Stopped)
+        } else if self.0.gauges.disk_full.load(Ordering::Relaxed) {
+            Err(Unavailable::DiskFull)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn stats(&self) -> Stats {
+        let (gauges, queue_bytes) = (&self.0.gauges, u64::from(self.0.queue_bytes));
+        Stats {
+            sequence: *self.0.sequence.borrow(),
+            batches: gauges.batches.load(Ordering::Relaxed),
+            checkpoints: gauges.checkpoints.load(Ordering::Relaxed),
+            open_holds: gauges.open_holds.load(Ordering::Relaxed),
+            queued_bytes: queue_bytes - self.0.room.available_permits() as u64,
+            queue_bytes,
+        }
+    }
+
+    /// Waits until the writer has ended. If a fault ended it, [`Engine::close`] returns the cause.
+    pub async fn stopped(&self) {
+        // Nothing is ever sent: the writer only drops its end.
+        let _ = self.0.alive.clone().changed().await;
+    }
+
+    /// Answers what is queued, takes a checkpoint and gives up the folder.
+    pub fn close(&self) -> Result<(), EngineError> {
+        self.0.close()
+    }
+}
+
+impl Shared {
+    fn close(&self) -> Result<(), EngineError> {
+        let mut writer = self.writer.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        drop(self.requests.send(Request::Close));
+        match writer.take().map(JoinHandle::join) {
+            Some(Ok(result)) => result,
+            Some(Err(panic)) if !std::thread::panicking() => std::panic::resume_unwind(panic),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if let Err(error) = self.close() {
+            tracing::error!(%error, "the ledger did not close cleanly");
+        }
+    }
+}

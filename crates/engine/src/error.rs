@@ -1,0 +1,62 @@
+//! What can go wrong. A refusal is not here: it is a result, in a [`model::Receipt`].
+
+use std::io;
+use std::path::PathBuf;
+
+use journal::JournalError;
+use store::StoreError;
+
+/// Why the engine could not start, or had to stop.
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error("{} is in use by another Tallyhold process", .0.display())]
+    Locked(PathBuf),
+    #[error("{} has other files in it and is not a Tallyhold data folder; name a new or empty one", .0.display())]
+    NotALedger(PathBuf),
+    #[error(
+        "{} has data format {found}, and this release reads only format {}; use a newer Tallyhold",
+        folder.display(), crate::FORMAT_VERSION
+    )]
+    NewerFormat { folder: PathBuf, found: u32 },
+    #[error(
+        "batch {index} of the log was answered under rules version {found}, and this release has version {}; \
+         start the release that wrote it and stop it cleanly, then upgrade",
+        ledger::RULES_VERSION
+    )]
+    OtherRules { index: u64, found: u16 },
+    #[error("batch {index} of the log cannot be read")]
+    BadBatch { index: u64 },
+    #[error("{} is missing, and with it part of the ledger; restore a backup", .0.display())]
+    Missing(PathBuf),
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Why a call got no result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unavailable {
+    /// Nothing was done.
+    #[error("the ledger is busy; nothing was booked, so try again shortly")]
+    Busy,
+    /// Nothing was done.
+    #[error("the disk is full; nothing was booked, and writes resume when there is room")]
+    DiskFull,
+    #[error("the ledger has stopped; outcome unknown, retry with the same id")]
+    Stopped,
+}
+
+/// Why a query got no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The query itself is at fault.
+    #[error(transparent)]
+    Invalid(#[from] model::Problem),
+}

@@ -1,0 +1,37 @@
+//! Tallyhold as a library: a durable ledger in a folder. `examples/embedded.rs` shows its use.
+//!
+//! ```text
+//! Engine ─ queue ─► writer thread ─► Committer ─► journal, then Machine ─► ledger and store
+//!                        └─ flush and merge threads
+//! ```
+//!
+//! [`Engine`] is the handle that callers share. One thread, the writer, takes whatever is waiting
+//! as a batch, makes it durable and only then applies it, so nobody sees what a crash could undo.
+//! All of that is in [`Committer`] and [`Machine`], which have no threads and no clock, so that a
+//! simulator can drive them as the writer does.
+
+mod batch;
+mod clock;
+mod committer;
+mod engine;
+mod error;
+mod folder;
+mod machine;
+mod options;
+mod queries;
+mod queue;
+mod upkeep;
+mod writer;
+
+pub use batch::{Batch, Part};
+pub use clock::Clock;
+pub use committer::Committer;
+pub use engine::{Engine, Stats};
+pub use error::{EngineError, QueryError, Unavailable};
+pub use folder::FORMAT_VERSION;
+pub use machine::Machine;
+pub use options::Options;
+pub use queries::{BalancesCursor, BalancesPage, Found};
+pub use queue::{Answer, Pending};
+pub use store::{ChainHash, LedgerId, StoreError, View};
+pub use {ledger, model};

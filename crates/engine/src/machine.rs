@@ -1,0 +1,105 @@
+//! The ledger joined to its store: what a log is applied to.
+
+use std::sync::Arc;
+
+use ledger::{Book, Ledger, Restore};
+use model::{Event, EventBytes, Key, Posting, Receipt, Stream, Time, decode_commands};
+use store::{Checkpoint, Flush, Identity, Shelves, Store, StoreError};
+
+use crate::{Batch, EngineError};
+
+/// How many holds expire at the start of one batch, so that a crowd of them delays nobody for long.
+/// It is part of the rules: replay must expire the same ones.
+const EXPIRIES_PER_BATCH: usize = 4096;
+
+/// It has no threads, clock or settings that bear on results: the same batches give the same events.
+pub struct Machine {
+    ledger: Ledger,
+    store: Store,
+    applied: Checkpoint,
+}
+
+struct StoreBook<'a>(&'a mut Store);
+
+impl Book for StoreBook<'_> {
+    type Error = StoreError;
+
+    #[inline]
+    fn recall(&mut self, key: Key<'_>, limit: usize) -> Result<Vec<EventBytes>, StoreError> {
+        self.0.recall(key, limit)
+    }
+
+    #[inline]
+    fn append(&mut self, event: &Event<'_>, postings: &[(Stream, Posting)]) {
+        self.0.append(event, postings);
+    }
+}
+
+impl Machine {
+    /// The machine as of its last checkpoint. `identity` is used only if the shelves are empty.
+    pub fn open(
+        shelves: Arc<dyn Shelves>,
+        options: store::Options,
+        identity: Identity,
+    ) -> Result<Self, StoreError> {
+        let mut restore = Restore::default();
+        let (store, applied) =
+            Store::open(shelves, options, identity, |key, value| restore.load(key, value))?;
+        Ok(Self { ledger: restore.finish(store.sequence()), store, applied })
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// For finishing flushes and for merges.
+    pub fn store_mut(&mut self) -> &mut Store {
+        &mut self.store
+    }
+
+    /// The index and time of the last batch.
+    pub fn applied(&self) -> Checkpoint {
+        self.applied
+    }
+
+    /// Whether a tick at `now` would release a hold.
+    pub fn has_due(&self, now: Time) -> bool {
+        self.ledger.next_deadline().is_some_and(|deadline| deadline <= now)
+    }
+
+    /// Applies the next batch, which must be durable. `answer` is called after each part, with its
+    /// receipts. After an error the machine must not be used again.
+    pub fn apply(
+        &mut self,
+        index: u64,
+        batch: &Batch<'_>,
+        mut answer: impl FnMut(&Self, Vec<Receipt>),
+    ) -> Result<(), EngineError> {
+        assert_eq!(index, self.applied.index + 1, "batches are applied once, in order");
+        assert!(batch.time >= self.applied.time, "booking time never goes back");
+        if batch.rules != ledger::RULES_VERSION {
+            return Err(EngineError::OtherRules { index, found: batch.rules });
+        }
+        self.applied = Checkpoint { index, time: batch.time };
+        self.ledger.expire(&mut StoreBook(&mut self.store), batch.time, EXPIRIES_PER_BATCH);
+        for part in &batch.parts {
+            let mut receipts = Vec::with_capacity(part.commands.len() / 32 + 1);
+            let book = &mut StoreBook(&mut self.store);
+            for command in decode_commands(part.commands) {
+                let command = command.map_err(|_| EngineError::BadBatch { index })?;
+                receipts.push(self.ledger.apply(book, batch.time, part.sender, command)?);
+            }
+            answer(self, receipts);
+        }
+        Ok(())
+    }
+
+    /// Takes everything applied so far for a checkpoint.
+    pub fn start_flush(&mut self) -> Flush {
+        self.store.start_flush(self.applied, self.ledger.take_changes())
+    }
+}

@@ -1,0 +1,204 @@
+//! What the writer does between batches: checkpoints, merges, sealing the log and watching the disk.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use store::{Flush, Flushed, Merged, StoreError};
+
+use crate::engine::Gauges;
+use crate::folder::Folder;
+use crate::{Committer, EngineError, Options};
+
+/// After this long without a write, the log is sealed.
+const SEAL_AFTER: Duration = Duration::from_millis(200);
+/// After this long without a write, a checkpoint is taken early, as queries and recovery gain by it.
+const REST_AFTER: Duration = Duration::from_secs(1);
+/// How often the disk's free space is read, and work that found it full is tried again.
+const DISK_CHECK_EVERY: Duration = Duration::from_millis(250);
+/// Well above what a posting takes in a segment.
+const MERGE_ROOM_PER_ROW_BYTES: u64 = 32;
+
+/// The flush is handed back only if it failed.
+type FlushResult = Result<Flushed, Box<(Flush, StoreError)>>;
+
+enum Flushing {
+    No,
+    Running(JoinHandle<FlushResult>),
+    /// It found the disk full.
+    Waiting(Box<Flush>),
+}
+
+pub(crate) struct Upkeep {
+    options: Options,
+    gauges: Arc<Gauges>,
+    flushing: Flushing,
+    /// The latest attempt at a flush found the disk full.
+    flush_lacked_room: bool,
+    merging: Option<JoinHandle<Result<Option<Merged>, StoreError>>>,
+    give_up_merge: Arc<AtomicBool>,
+    /// The last batch in the last flush that was started.
+    flushed_index: Option<u64>,
+    last_write: (u64, Instant),
+    disk_checked: Option<Instant>,
+    free_bytes: u64,
+}
+
+impl Upkeep {
+    pub fn new(options: Options, gauges: Arc<Gauges>) -> Self {
+        Self {
+            options,
+            gauges,
+            flushing: Flushing::No,
+            flush_lacked_room: false,
+            merging: None,
+            give_up_merge: Arc::default(),
+            flushed_index: None,
+            last_write: (0, Instant::now()),
+            disk_checked: None,
+            free_bytes: u64::MAX,
+        }
+    }
+
+    /// Whether writes must be refused.
+    pub fn lacks_room(&self) -> bool {
+        self.flush_lacked_room || self.free_bytes < self.options.disk_reserve_bytes
+    }
+
+    pub fn run(&mut self, committer: &mut Committer, folder: &Folder) -> Result<(), EngineError> {
+        let (now, index) = (Instant::now(), committer.machine.applied().index);
+        if self.last_write.0 != index {
+            self.last_write = (index, now);
+        }
+        let idle = now - self.last_write.1;
+        if idle >= SEAL_AFTER {
+            committer.journal.seal()?;
+        }
+
+        // If flushes fall behind, the writer waits for them, so that memory stays bounded.
+        let unflushed = committer.machine.store().unflushed_bytes();
+        let must_wait = unflushed >= 2 * self.options.checkpoint_bytes;
+        if matches!(&self.flushing, Flushing::Running(thread) if must_wait || thread.is_finished())
+        {
+            self.await_flush(committer)?;
+        }
+        if self.merging.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.await_merge(committer)?;
+        }
+
+        if self.disk_checked.is_none_or(|checked| now - checked >= DISK_CHECK_EVERY) {
+            self.disk_checked = Some(now);
+            self.free_bytes = folder.free_bytes().unwrap_or(u64::MAX);
+            self.retry_flush();
+            self.start_merge(committer);
+        }
+        if matches!(self.flushing, Flushing::No) && self.flush_is_due(committer, idle) {
+            self.flushed_index = Some(index);
+            self.spawn_flush(committer.machine.start_flush());
+        }
+        Ok(())
+    }
+
+    fn flush_is_due(&self, committer: &Committer, idle: Duration) -> bool {
+        let (store, size) = (committer.machine.store(), self.options.checkpoint_bytes);
+        // Small batches and duplicates fill the log far faster than they fill memory.
+        let log_max = 2 * size as u64 + 2 * self.options.journal.segment_bytes;
+        let has_news = self.flushed_index != Some(committer.machine.applied().index);
+        store.unflushed_bytes() >= size
+            || (has_news && committer.journal.retained_bytes() >= log_max)
+            || (idle >= REST_AFTER && (store.unflushed_bytes() >= size / 64 || store.has_retired()))
+    }
+
+    fn spawn_flush(&mut self, flush: Flush) {
+        let run = move || flush.run().map_err(|error| Box::new((flush, error)));
+        self.flushing = Flushing::Running(spawn("flush", run));
+    }
+
+    fn retry_flush(&mut self) {
+        match std::mem::replace(&mut self.flushing, Flushing::No) {
+            // Each attempt that fails leaves a file behind until the next start, so wait for room.
+            Flushing::Waiting(flush) if self.free_bytes >= self.options.disk_reserve_bytes => {
+                self.spawn_flush(*flush)
+            }
+            other => self.flushing = other,
+        }
+    }
+
+    fn await_flush(&mut self, committer: &mut Committer) -> Result<(), EngineError> {
+        match std::mem::replace(&mut self.flushing, Flushing::No) {
+            Flushing::Running(thread) => match join(thread).map_err(|failure| *failure) {
+                Ok(flushed) => {
+                    self.flush_lacked_room = false;
+                    self.gauges.checkpoints.fetch_add(1, Relaxed);
+                    committer.finish_flush(flushed)?;
+                }
+                Err((flush, StoreError::Full)) => {
+                    self.flush_lacked_room = true;
+                    self.flushing = Flushing::Waiting(Box::new(flush));
+                }
+                Err((_, error)) => return Err(error.into()),
+            },
+            other => self.flushing = other,
+        }
+        Ok(())
+    }
+
+    fn start_merge(&mut self, committer: &mut Committer) {
+        if self.merging.is_none()
+            && let Some(merge) = committer.machine.store_mut().start_merge()
+            && self.free_bytes
+                >= self.options.disk_reserve_bytes + merge.rows() * MERGE_ROOM_PER_ROW_BYTES
+        {
+            let give_up = self.give_up_merge.clone();
+            self.merging = Some(spawn("merge", move || merge.run(&give_up)));
+        }
+    }
+
+    fn await_merge(&mut self, committer: &mut Committer) -> Result<(), EngineError> {
+        match self.merging.take().map(join) {
+            Some(Ok(Some(merged))) => committer.machine.store_mut().finish_merge(merged),
+            None | Some(Ok(None) | Err(StoreError::Full)) => {}
+            Some(Err(error)) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    /// Seals the log and takes a last checkpoint, so that the next start has nothing to replay. On
+    /// a full disk there is no checkpoint, and the log keeps what it would have held.
+    pub fn finish(&mut self, committer: &mut Committer) -> Result<(), EngineError> {
+        committer.journal.seal()?;
+        self.give_up_merge.store(true, Relaxed);
+        self.await_merge(committer)?;
+        self.await_flush(committer)?;
+        if matches!(self.flushing, Flushing::No) {
+            self.spawn_flush(committer.machine.start_flush());
+        }
+        self.await_flush(committer)
+    }
+}
+
+impl Drop for Upkeep {
+    /// No thread may still be writing to the folder once it is unlocked.
+    fn drop(&mut self) {
+        self.give_up_merge.store(true, Relaxed);
+        drop(self.merging.take().map(JoinHandle::join));
+        if let Flushing::Running(thread) = std::mem::replace(&mut self.flushing, Flushing::No) {
+            drop(thread.join());
+        }
+    }
+}
+
+fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    std::thread::Builder::new()
+        .name(name.into())
+        .spawn(work)
+        .expect("the system can start a thread")
+}
+
+fn join<T>(thread: JoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

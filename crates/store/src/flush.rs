@@ -1,0 +1,80 @@
+//! Moving what is in memory to the shelves, in an order that a crash cannot spoil.
+
+use std::sync::Arc;
+
+use model::Sequence;
+
+use crate::error::Result;
+use crate::events::Unflushed;
+use crate::ids::{Filter, Growing, IdsFlush, Sealed};
+use crate::mark::{MARK_KEY, Mark, recent_ids_name};
+use crate::postings::{Recent, Segment, SegmentLabel};
+use crate::{Checkpoint, Options, Shelf, Shelves};
+
+/// A key of the ledger's state with its new value, or `None` to remove it.
+pub type Change = (Vec<u8>, Option<Vec<u8>>);
+
+/// Work for another thread. If it fails, it can be run again.
+pub struct Flush {
+    pub(crate) shelves: Arc<dyn Shelves>,
+    pub(crate) options: Options,
+    pub(crate) events: (Arc<dyn Shelf>, Arc<Unflushed>),
+    pub(crate) ids: (Arc<dyn Shelf>, IdsFlush),
+    pub(crate) postings: (SegmentLabel, Arc<Recent>),
+    pub(crate) state: (Arc<dyn Shelf>, Vec<Change>),
+    /// The sequence of the mark before.
+    pub(crate) after: Sequence,
+    /// The new mark, less what this flush itself adds.
+    pub(crate) mark: Mark,
+    /// Shelves that only earlier marks need.
+    pub(crate) retired: Vec<String>,
+}
+
+/// A finished [`Flush`], for [`Store::finish_flush`](crate::Store::finish_flush).
+pub struct Flushed {
+    pub(crate) segment: Option<Segment>,
+    pub(crate) generation: Option<(Sealed, Filter)>,
+    /// The log up to here is no longer needed.
+    pub checkpoint: Checkpoint,
+}
+
+impl Flush {
+    pub fn run(&self) -> Result<Flushed> {
+        let mut mark = self.mark.clone();
+        self.events.1.write_to(&*self.events.0)?;
+
+        let mut generation = None;
+        match &self.ids.1 {
+            IdsFlush::Seal(full) => {
+                mark.generations.push(generation.insert(full.seal(&*self.ids.0)?).0)
+            }
+            IdsFlush::Recent(after, entries) if self.after < mark.sequence => {
+                let shelf = self.shelves.open(&recent_ids_name(*after), false)?;
+                Growing::save(&*shelf, self.after, mark.sequence, entries)?;
+            }
+            IdsFlush::Recent(..) => {}
+        }
+
+        let (label, recent) = &self.postings;
+        let mut segment = None;
+        if label.rows > 0 {
+            segment = Some(recent.write(&*self.shelves, *label, &self.options)?);
+            mark.segments.push(*label);
+        }
+
+        // Until this load ends, recovery starts from the mark before and ignores all of the above.
+        write_state(&*self.state.0, &self.state.1, &mark)?;
+
+        self.retired.iter().try_for_each(|name| self.shelves.remove(name))?;
+        Ok(Flushed { segment, generation, checkpoint: mark.checkpoint })
+    }
+}
+
+pub(crate) fn write_state(shelf: &dyn Shelf, changes: &[Change], mark: &Mark) -> Result<()> {
+    let mut bytes = Vec::new();
+    model::encode(mark, &mut bytes);
+    shelf.load(&mut |fill| {
+        changes.iter().try_for_each(|(key, value)| fill(key, value.as_deref().map(Into::into)))?;
+        fill(MARK_KEY, Some(bytes[..].into()))
+    })
+}

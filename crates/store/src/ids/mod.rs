@@ -1,0 +1,173 @@
+//! From a key to the events that have it, for ever, in bounded memory.
+//!
+//! A key is reduced to a *tag*: 38 bits of a hash under the ledger's secret, so that callers cannot
+//! choose ids that collide. The newest few million tags form a generation in memory. A full
+//! generation is sorted and written once, and only its filter stays in memory, so a new id almost
+//! never costs a read. Every match is confirmed against the event itself.
+
+mod filter;
+mod generation;
+
+use std::hash::Hasher;
+use std::sync::Arc;
+
+pub(crate) use filter::Filter;
+pub(crate) use generation::{Entry, Growing, Sealed};
+use model::{Event, EventBytes, Key, Sequence};
+use siphasher::sip::SipHasher13;
+
+use crate::Shelf;
+use crate::error::Result;
+use crate::events::Events;
+
+const TAG_BITS: u32 = 38;
+
+pub(crate) struct Ids {
+    hasher: SipHasher13,
+    pub shelf: Arc<dyn Shelf>,
+    pub growing: Growing,
+    /// What has been added to `growing` since the last flush began.
+    unflushed: Vec<Entry>,
+    sealing: Option<Arc<Growing>>,
+    pub sealed: Vec<Sealed>,
+    /// One for each of `sealed`.
+    filters: Vec<Filter>,
+    filter_bytes_max: usize,
+}
+
+/// What a flush has to write of the ids.
+pub(crate) enum IdsFlush {
+    /// New entries of the generation that starts after this sequence.
+    Recent(Sequence, Vec<Entry>),
+    Seal(Arc<Growing>),
+}
+
+/// The part of a search for a key that memory can answer. A [`View`](crate::View) finishes it.
+pub struct Lookup {
+    tag: u64,
+    candidates: Vec<Sequence>,
+    generations: Vec<Sealed>,
+}
+
+impl Ids {
+    pub fn new(
+        secret: &[u8; 16],
+        shelf: Arc<dyn Shelf>,
+        growing: Growing,
+        filter_bytes_max: usize,
+    ) -> Self {
+        Self {
+            hasher: SipHasher13::new_with_key(secret),
+            shelf,
+            growing,
+            unflushed: Vec::new(),
+            sealing: None,
+            sealed: Vec::new(),
+            filters: Vec::new(),
+            filter_bytes_max,
+        }
+    }
+
+    #[inline]
+    fn tag(&self, key: Key<'_>) -> u64 {
+        // Names have no control characters, so these bytes keep the sorts of key apart.
+        let hash_of = |first: &str, sort: u8, second: &str| {
+            let mut hasher = self.hasher;
+            hasher.write(first.as_bytes());
+            hasher.write_u8(sort);
+            hasher.write(second.as_bytes());
+            hasher.finish()
+        };
+        let hash = match key {
+            Key::Id(id) => self.hasher.hash(id.as_bytes()),
+            Key::Record { account, id } => hash_of(account, 1, id),
+            Key::Account(account) => hash_of(account, 2, ""),
+            Key::Asset(asset) => hash_of(asset, 3, ""),
+        };
+        hash >> (u64::BITS - TAG_BITS)
+    }
+
+    #[inline]
+    pub fn index(&mut self, event: &Event<'_>) {
+        event.visit_keys(|key| {
+            let entry = self.growing.insert(self.tag(key), event.sequence);
+            self.unflushed.push(entry);
+        });
+    }
+
+    #[inline]
+    pub fn lookup(&self, key: Key<'_>) -> Lookup {
+        let tag = self.tag(key);
+        let mut lookup = Lookup { tag, candidates: Vec::new(), generations: Vec::new() };
+        let pattern = filter::pattern(tag);
+        for (filter, sealed) in self.filters.iter().zip(&self.sealed) {
+            if filter.may_contain(tag, &pattern) {
+                lookup.generations.push(*sealed);
+            }
+        }
+        self.growing.find(tag, &mut lookup.candidates);
+        if let Some(sealing) = &self.sealing {
+            sealing.find(tag, &mut lookup.candidates);
+        }
+        lookup
+    }
+
+    /// `last` is the last event so far. The generation is sealed if it has reached `generation_size`.
+    pub fn start_flush(&mut self, last: Sequence, generation_size: usize) -> IdsFlush {
+        let capacity = self.unflushed.len();
+        let entries = std::mem::replace(&mut self.unflushed, Vec::with_capacity(capacity));
+        let size = self.growing.len().max((last.0 - self.growing.after.0) as usize);
+        if size < generation_size {
+            return IdsFlush::Recent(self.growing.after, entries);
+        }
+        let full =
+            Arc::new(std::mem::replace(&mut self.growing, Growing::new(last, generation_size)));
+        self.sealing = Some(full.clone());
+        IdsFlush::Seal(full)
+    }
+
+    pub fn add_sealed(&mut self, sealed: Sealed, filter: Filter) {
+        self.sealing = None;
+        self.sealed.push(sealed);
+        self.filters.push(filter);
+        while self.filters.iter().map(Filter::size_bytes).sum::<usize>() > self.filter_bytes_max {
+            let largest = self.filters.iter_mut().rev().max_by_key(|filter| filter.size_bytes());
+            if !largest.is_some_and(Filter::fold) {
+                break;
+            }
+        }
+    }
+}
+
+impl Lookup {
+    /// Whether it is already certain that no event has the key.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.candidates.is_empty() && self.generations.is_empty()
+    }
+
+    /// The latest `limit` events that have `key`, newest first.
+    pub(crate) fn finish(
+        mut self,
+        shelf: &dyn Shelf,
+        events: &Events,
+        key: Key<'_>,
+        limit: usize,
+    ) -> Result<Vec<EventBytes>> {
+        for generation in &self.generations {
+            generation.find(shelf, self.tag, &mut self.candidates)?;
+        }
+        self.candidates.sort_unstable();
+        self.candidates.dedup();
+        let confirm = |event: &Event<'_>| {
+            let mut has_key = false;
+            event.visit_keys(|other| has_key |= other == key);
+            has_key.then(|| EventBytes::of(event))
+        };
+        let newest_first = self.candidates.into_iter().rev();
+        newest_first
+            .filter_map(|sequence| events.read(sequence, confirm).transpose())
+            .take(limit)
+            .collect()
+    }
+}

@@ -1,0 +1,255 @@
+//! The writer's side of the store.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use model::{BalanceNumber, Event, EventBytes, Key, Lane, Posting, Sequence, Stream};
+
+use crate::error::Result;
+use crate::events::Events;
+use crate::flush::write_state;
+use crate::ids::{Growing, Ids, IdsFlush};
+use crate::mark::{EVENTS, IDS, MARK_KEY, Mark, STATE, recent_ids_name};
+use crate::postings::{RECENT_POSTING_BYTES, Recent, Segment, SegmentLabel};
+use crate::{
+    Change, Checkpoint, Flush, Flushed, Identity, LedgerId, Lookup, Merge, Merged, Shelf, Shelves,
+    View,
+};
+
+/// Sizes. Tests make them tiny, so that a few operations reach every path.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Where a block of events ends. The hash chain depends on it, so a ledger keeps one value.
+    pub block_bytes: usize,
+    /// How many ids are kept in memory before they are sealed.
+    pub generation_ids: usize,
+    /// The memory for the filters of sealed ids. Past it, more new ids cost a read.
+    pub filter_bytes_max: usize,
+    /// The most postings in a run. At most 16,384, so that its sums fit.
+    pub run_rows: usize,
+    /// How many segments of like size are merged into one. At least 2.
+    pub merge_segments: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            block_bytes: 8 << 10,
+            // With the flush that passes it, this still fits a hash table of 2^23 slots.
+            generation_ids: 6_500_000,
+            filter_bytes_max: 2 << 30,
+            run_rows: 2048,
+            merge_segments: 8,
+        }
+    }
+}
+
+pub struct Store {
+    shelves: Arc<dyn Shelves>,
+    options: Options,
+    identity: Identity,
+    state: Arc<dyn Shelf>,
+    events: Events,
+    ids: Ids,
+    recent: Recent,
+    flushing: Option<Arc<Recent>>,
+    segments: Arc<[Arc<Segment>]>,
+    next_segment: u64,
+    /// Shelves to remove once a mark without them is on disk.
+    retired: Vec<String>,
+    /// The sequence at which the last flush began.
+    flushed: Sequence,
+    unflushed_bytes: usize,
+    scratch: Vec<u8>,
+}
+
+impl Store {
+    /// Opens the store as of its mark, or starts an empty one with `identity`. `restore` is given
+    /// the ledger's state in the order of its keys, and returns `None` for what it cannot read.
+    pub fn open(
+        shelves: Arc<dyn Shelves>,
+        options: Options,
+        identity: Identity,
+        mut restore: impl FnMut(&[u8], &[u8]) -> Option<()>,
+    ) -> Result<(Self, Checkpoint)> {
+        let names = shelves.names()?;
+        let state = shelves.open(STATE, true)?;
+        let mark = match state.get(MARK_KEY)? {
+            Some(bytes) => postcard::from_bytes(&bytes)
+                .map_err(|_| state.damaged("its mark cannot be read"))?,
+            None if names.iter().any(|name| name != STATE) => {
+                return Err(state.damaged("its mark is missing"));
+            }
+            None => {
+                let mark = Mark::first(identity);
+                write_state(&*state, &[], &mark)?;
+                mark
+            }
+        };
+        state.scan(&[], &mut |key, value| {
+            if key != MARK_KEY && restore(key, &value).is_none() {
+                return Err(state.damaged(format!("the value of {key:02x?} cannot be read")));
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+
+        let events =
+            Events::new(shelves.open(EVENTS, true)?, mark.open_block.clone(), mark.sequence);
+        let events = events.ok_or_else(|| state.damaged("its mark has no block of events"))?;
+        let recent_ids = shelves.open(&recent_ids_name(mark.growing_after), false)?;
+        let growing = Growing::load(&*recent_ids, mark.growing_after, mark.sequence)?;
+        let mut ids = Ids::new(
+            &mark.identity.secret,
+            shelves.open(IDS, false)?,
+            growing,
+            options.filter_bytes_max,
+        );
+        for sealed in &mark.generations {
+            let filter = sealed.load_filter(&*ids.shelf)?;
+            ids.add_sealed(*sealed, filter);
+        }
+        let segments =
+            mark.segments.iter().map(|label| Segment::open(&*shelves, *label).map(Arc::new));
+        let segments = segments.collect::<Result<_>>()?;
+        names.iter().filter(|name| mark.disowns(name)).try_for_each(|name| shelves.remove(name))?;
+
+        let store = Self {
+            shelves,
+            options,
+            identity: mark.identity,
+            state,
+            events,
+            ids,
+            recent: Recent::default(),
+            flushing: None,
+            segments,
+            next_segment: mark.segments.iter().map(|label| label.number + 1).max().unwrap_or(0),
+            retired: Vec::new(),
+            flushed: mark.sequence,
+            unflushed_bytes: 0,
+            scratch: Vec::new(),
+        };
+        Ok((store, mark.checkpoint))
+    }
+
+    pub fn ledger_id(&self) -> LedgerId {
+        self.identity.ledger
+    }
+
+    /// The last event's sequence, or 0.
+    pub fn sequence(&self) -> Sequence {
+        self.events.last
+    }
+
+    /// About how much memory the next flush will free.
+    pub fn unflushed_bytes(&self) -> usize {
+        self.unflushed_bytes
+    }
+
+    /// Whether a flush would free the disk space of segments that have been merged.
+    pub fn has_retired(&self) -> bool {
+        !self.retired.is_empty()
+    }
+
+    #[inline]
+    pub fn append(&mut self, event: &Event<'_>, postings: &[(Stream, Posting)]) {
+        self.scratch.clear();
+        model::encode(event, &mut self.scratch);
+        self.events.append(event.sequence, &self.scratch, self.options.block_bytes);
+        self.ids.index(event);
+        for &(stream, posting) in postings {
+            self.recent.push(stream, posting);
+        }
+        self.unflushed_bytes += self.scratch.len() + postings.len() * RECENT_POSTING_BYTES;
+    }
+
+    /// The latest `limit` events that have `key`, newest first.
+    #[inline]
+    pub fn recall(&self, key: Key<'_>, limit: usize) -> Result<Vec<EventBytes>> {
+        let lookup = self.ids.lookup(key);
+        if lookup.is_empty() {
+            return Ok(Vec::new());
+        }
+        lookup.finish(&*self.ids.shelf, &self.events, key, limit)
+    }
+
+    /// Starts a search that [`View::recall`] finishes on another thread.
+    pub fn lookup(&self, key: Key<'_>) -> Lookup {
+        self.ids.lookup(key)
+    }
+
+    /// Every event so far, and the postings of `balances`.
+    pub fn view(&self, balances: impl IntoIterator<Item = BalanceNumber>) -> View {
+        let lanes = |balance| Lane::ALL.map(|lane| Stream::new(balance, lane));
+        let mut streams: Vec<Stream> = balances.into_iter().flat_map(lanes).collect();
+        streams.sort_unstable();
+        let recent = self.flushing.as_deref().into_iter().chain([&self.recent]);
+        View {
+            events: self.events.clone(),
+            ids: self.ids.shelf.clone(),
+            segments: self.segments.clone(),
+            recent: recent.filter_map(|recent| recent.view(&streams)).collect(),
+            streams,
+            run_rows: self.options.run_rows,
+        }
+    }
+
+    /// Takes everything so far for a flush. `changes` are those of the ledger's state up to the
+    /// same event. One flush runs at a time.
+    pub fn start_flush(&mut self, checkpoint: Checkpoint, changes: Vec<Change>) -> Flush {
+        assert!(self.flushing.is_none(), "one flush runs at a time");
+        let sequence = self.sequence();
+        let (blocks, open_block) = self.events.start_flush();
+        let ids = self.ids.start_flush(sequence, self.options.generation_ids);
+        if let IdsFlush::Seal(full) = &ids {
+            self.retired.push(recent_ids_name(full.after));
+        }
+        let recent = self.flushing.insert(Arc::new(std::mem::take(&mut self.recent))).clone();
+        let label = SegmentLabel { number: self.next_segment, rows: recent.len().into() };
+        self.next_segment += 1;
+        self.unflushed_bytes = 0;
+        Flush {
+            shelves: self.shelves.clone(),
+            options: self.options,
+            events: (self.events.shelf.clone(), blocks),
+            ids: (self.ids.shelf.clone(), ids),
+            postings: (label, recent),
+            state: (self.state.clone(), changes),
+            after: std::mem::replace(&mut self.flushed, sequence),
+            mark: Mark {
+                identity: self.identity,
+                checkpoint,
+                sequence,
+                open_block,
+                generations: self.ids.sealed.clone(),
+                growing_after: self.ids.growing.after,
+                segments: self.segments.iter().map(|segment| segment.label).collect(),
+            },
+            retired: std::mem::take(&mut self.retired),
+        }
+    }
+
+    pub fn finish_flush(&mut self, flushed: Flushed) {
+        self.events.finish_flush();
+        if let Some((sealed, filter)) = flushed.generation {
+            self.ids.add_sealed(sealed, filter);
+        }
+        self.flushing = None;
+        self.segments =
+            self.segments.iter().cloned().chain(flushed.segment.map(Arc::new)).collect();
+    }
+
+    /// A merge that is worth doing, if there is one. One merge runs at a time, beside any flush.
+    pub fn start_merge(&mut self) -> Option<Merge> {
+        let merge = Merge::choose(&self.shelves, &self.options, &self.segments, self.next_segment)?;
+        self.next_segment += 1;
+        Some(merge)
+    }
+
+    /// Readers use the merged segment from now on, and the next flush makes the change durable.
+    pub fn finish_merge(&mut self, merged: Merged) {
+        let kept = self.segments.iter().filter(|segment| !merged.inputs.contains(&segment.label));
+        self.segments = kept.cloned().chain([Arc::new(merged.output)]).collect();
+        self.retired.extend(merged.inputs.iter().map(SegmentLabel::shelf_name));
+    }
+}

@@ -1,0 +1,72 @@
+//! The reader's side of the store.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use model::{Event, EventBytes, Key, Sequence, Stream};
+
+use crate::error::Result;
+use crate::events::Events;
+use crate::postings::{RecentView, Segment};
+use crate::{ChainHash, Lookup, Run, Shelf};
+
+/// The store as of one sequence. Its calls may read the disk. It keeps unflushed events in memory
+/// and merged segments on disk for as long as it lives, so take a new one for each piece of work.
+pub struct View {
+    pub(crate) events: Events,
+    pub(crate) ids: Arc<dyn Shelf>,
+    pub(crate) segments: Arc<[Arc<Segment>]>,
+    pub(crate) recent: Vec<RecentView>,
+    /// The streams that it was made for, sorted.
+    pub(crate) streams: Vec<Stream>,
+    pub(crate) run_rows: usize,
+}
+
+impl View {
+    /// The last event's sequence, or 0.
+    pub fn sequence(&self) -> Sequence {
+        self.events.last
+    }
+
+    /// Visits the events after `after`, in order, until `visit` breaks or they end.
+    pub fn visit_events(
+        &self,
+        after: Sequence,
+        visit: impl FnMut(&Event<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.events.visit(Sequence(after.0.saturating_add(1)), visit)
+    }
+
+    /// What `read` makes of one event, which must exist.
+    pub fn read_event<T>(
+        &self,
+        sequence: Sequence,
+        read: impl FnOnce(&Event<'_>) -> T,
+    ) -> Result<T> {
+        self.events.read(sequence, read)
+    }
+
+    /// The hash that stands for every event up to `sequence`, or `None` if that is still to come.
+    pub fn chain(&self, sequence: Sequence) -> Result<Option<ChainHash>> {
+        if sequence > self.sequence() { Ok(None) } else { self.events.chain(sequence) }
+    }
+
+    /// Every event that has `key`, newest first. `lookup` was made for it together with this view.
+    pub fn recall(&self, lookup: Lookup, key: Key<'_>) -> Result<Vec<EventBytes>> {
+        lookup.finish(&*self.ids, &self.events, key, usize::MAX)
+    }
+
+    /// All the postings of a stream, as runs in no order. The view must be for its balance.
+    pub fn runs(&self, stream: Stream) -> Result<Vec<Run>> {
+        let index =
+            self.streams.binary_search(&stream).expect("the view was made for this balance");
+        let mut runs = Vec::new();
+        for segment in self.segments.iter() {
+            segment.runs(stream, &mut runs)?;
+        }
+        for recent in &self.recent {
+            recent.runs(index, self.run_rows, &mut runs);
+        }
+        Ok(runs)
+    }
+}
