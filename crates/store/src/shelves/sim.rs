@@ -29,7 +29,8 @@ struct State {
     shelves: BTreeMap<String, Entries>,
     calls: u64,
     failure: Option<(u64, Failure)>,
-    full: bool,
+    /// How many more loads there is room for, if that is limited.
+    loads_left: Option<u64>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -49,7 +50,12 @@ impl SimShelves {
 
     /// While full, every load is refused.
     pub fn set_full(&self, full: bool) {
-        lock(&self.0).full = full;
+        lock(&self.0).loads_left = full.then_some(0);
+    }
+
+    /// Becomes full after `loads` more loads, which can be in the middle of a flush.
+    pub fn fill_after(&self, loads: u64) {
+        lock(&self.0).loads_left = Some(loads);
     }
 
     /// How many calls there have been.
@@ -123,8 +129,8 @@ impl Shelf for SimShelf {
 
     fn load(&self, write: &mut dyn FnMut(&mut Fill<'_>) -> Result<()>) -> Result<()> {
         self.shelves.call(|| {
-            if lock(&self.shelves.0).full {
-                return Err(StoreError::Full);
+            if let Some(left) = &mut lock(&self.shelves.0).loads_left {
+                *left = left.checked_sub(1).ok_or(StoreError::Full)?;
             }
             let mut written: Vec<(Vec<u8>, Option<Bytes>)> = Vec::new();
             write(&mut |key, value| {
