@@ -127,6 +127,9 @@ pub enum Note<'a> {
     Scale(u8),
     /// The `record` row of that event no longer stands.
     Replaces(Sequence),
+    /// An earlier event has [`Note::HoldUnknown`] for the hold that this one cancels. The hold's id
+    /// does not lead here, or each further cancel would have to read all those before it.
+    HoldStillUnknown,
 }
 
 /// What a past event can be found by.
@@ -167,7 +170,8 @@ impl<'a> Event<'a> {
         if let Some(Refusal { code, message }) = self.refusal {
             return Err(Problem::new(code, message));
         }
-        let hold_unknown = self.notes.iter().any(|note| matches!(note, Note::HoldUnknown(_)));
+        let is_unknown = |note: &_| matches!(note, Note::HoldUnknown(_) | Note::HoldStillUnknown);
+        let hold_unknown = self.notes.iter().any(is_unknown);
         Ok(Applied { sequence: self.sequence, hold_unknown })
     }
 

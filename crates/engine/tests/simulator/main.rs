@@ -12,6 +12,7 @@
 //! ```
 
 mod audit;
+mod crowds;
 mod naive;
 mod time;
 mod workload;

@@ -107,7 +107,10 @@ impl<B: Book> Transaction<'_, B> {
         spent: Option<Decimal>,
     ) -> Result<(), Stop<B::Error>> {
         let Some(slot) = self.ledger.holds.find(id) else {
-            if Past::recall(self.book, id).map_err(Stop::Fault)?.hold().is_none() {
+            let past = Past::recall(self.book, id).map_err(Stop::Fault)?;
+            if past.is_cancelled() {
+                self.hold_still_unknown = true;
+            } else if past.hold().is_none() {
                 self.unknown_holds.push(id.into());
             }
             return Ok(());

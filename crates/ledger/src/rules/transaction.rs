@@ -57,6 +57,7 @@ pub(super) struct Transaction<'t, B> {
     /// The hold about to be made was cancelled before.
     pub cancelled_early: bool,
     pub unknown_holds: Vec<String>,
+    pub hold_still_unknown: bool,
     /// Accounts that a deposit has opened.
     pub opened: Vec<NameNumber>,
     /// The event of the `record` row that this one replaces.
@@ -76,6 +77,7 @@ impl<'t, B: Book> Transaction<'t, B> {
             step: 0,
             cancelled_early: false,
             unknown_holds: Vec::new(),
+            hold_still_unknown: false,
             opened: Vec::new(),
             replaced: None,
             scale: None,
@@ -200,6 +202,9 @@ impl<'t, B: Book> Transaction<'t, B> {
         for hold in &self.unknown_holds {
             event.notes.push(Note::HoldUnknown(hold));
         }
+        if self.hold_still_unknown {
+            event.notes.push(Note::HoldStillUnknown);
+        }
         for &account in &self.opened {
             event.notes.push(Note::Opened(ledger.accounts.name(account)));
         }
@@ -224,7 +229,8 @@ impl<'t, B: Book> Transaction<'t, B> {
         ledger.scratch.undo.clear();
         ledger.scratch.postings.clear();
         ledger.sequence = self.sequence;
-        Applied { sequence: self.sequence, hold_unknown: !self.unknown_holds.is_empty() }
+        let hold_unknown = self.hold_still_unknown || !self.unknown_holds.is_empty();
+        Applied { sequence: self.sequence, hold_unknown }
     }
 
     /// Makes the history rows of every shift.
