@@ -25,7 +25,9 @@ pub use event::{
     Effect, Event, EventBytes, HoldRecord, HoldState, Key, Movement, Note, Position, Refusal,
     Sequence,
 };
-pub use operation::{Action, Deadline, Details, Operation, Record, Release, Status, WORLD};
+pub use operation::{
+    Action, Deadline, Details, LOAD_KIND, Operation, Record, Release, Status, WORLD,
+};
 pub use posting::{BalanceNumber, Lane, NameNumber, Posting, Stream};
 pub use receipt::{Applied, Code, Problem, Receipt};
 pub use time::Time;

@@ -7,6 +7,10 @@ use crate::{Decimal, Time};
 /// The channel that every ledger has, for money that comes from or goes to nowhere in particular.
 pub const WORLD: &str = "world";
 
+/// The kind of every operation that `tallyhold load` sends. Such an operation restates what the
+/// user's database already has, so it is no new payment.
+pub const LOAD_KIND: &str = "tallyhold.load";
+
 /// One request to the ledger, or one step of an atomic.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Operation<'a> {

@@ -3,6 +3,8 @@
 //! A [`Service`] is the engine together with who may use it. A caller shows a token and gets a
 //! [`Grant`], which decides what it may send and what it may be shown.
 
+pub mod cases;
+pub mod documents;
 mod grant;
 mod secret;
 

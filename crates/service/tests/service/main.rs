@@ -1,0 +1,3 @@
+//! The service over a real engine.
+
+mod cases;
