@@ -52,9 +52,20 @@ impl Folder {
             }
             _ => return Err(io_error(&format_path)(io::Error::other("it names no data format"))),
         }
-        match [folder.log(), folder.store()].into_iter().find(|part| !part.exists()) {
-            Some(missing) => Err(EngineError::Missing(missing)),
-            None => Ok(folder),
+        folder.check_parts()?;
+        Ok(folder)
+    }
+
+    /// An empty log or store would pass for a new one, and the ledger would go back in silence.
+    fn check_parts(&self) -> Result<(), EngineError> {
+        let mut log = fs::read_dir(self.log()).into_iter().flatten().flatten();
+        let state = self.store().join("state");
+        if !state.try_exists().map_err(io_error(&state))? {
+            Err(EngineError::Missing(state))
+        } else if !log.any(|file| file.path().extension().is_some_and(|it| it == "log")) {
+            Err(EngineError::Missing(self.log().join("*.log")))
+        } else {
+            Ok(())
         }
     }
 

@@ -52,6 +52,8 @@ pub struct Checkpoint {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Mark {
     pub identity: Identity,
+    /// The hash chain depends on where blocks end, so a ledger keeps the size that it began with.
+    pub block_bytes: usize,
     pub checkpoint: Checkpoint,
     pub sequence: Sequence,
     pub open_block: Vec<u8>,
@@ -62,9 +64,10 @@ pub(crate) struct Mark {
 }
 
 impl Mark {
-    pub fn first(identity: Identity) -> Self {
+    pub fn first(identity: Identity, block_bytes: usize) -> Self {
         Self {
             identity,
+            block_bytes,
             checkpoint: Checkpoint::default(),
             sequence: Sequence(0),
             open_block: Events::first_block(ChainHash::of(&identity.ledger.0)),
@@ -72,6 +75,14 @@ impl Mark {
             growing_after: Sequence(0),
             segments: Vec::new(),
         }
+    }
+
+    /// The shelves that hold something that counts, besides the state's.
+    pub fn shelves(&self) -> impl Iterator<Item = String> {
+        let lasting = [EVENTS, IDS].map(String::from).into_iter().filter(|_| self.sequence.0 > 0);
+        let recent_ids = self.growing_after < self.sequence;
+        let recent_ids = recent_ids.then(|| recent_ids_name(self.growing_after));
+        lasting.chain(recent_ids).chain(self.segments.iter().map(SegmentLabel::shelf_name))
     }
 
     /// Whether the shelf `name` is one that comes and goes, and this mark has no use for it.

@@ -19,7 +19,7 @@ use crate::{
 /// Sizes. Tests make them tiny, so that a few operations reach every path.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// Where a block of events ends. The hash chain depends on it, so a ledger keeps one value.
+    /// Where a block of events ends. A ledger keeps the value that it was made with.
     pub block_bytes: usize,
     /// How many ids are kept in memory before they are sealed.
     pub generation_ids: usize,
@@ -68,24 +68,35 @@ impl Store {
     /// the ledger's state in the order of its keys, and returns `None` for what it cannot read.
     pub fn open(
         shelves: Arc<dyn Shelves>,
-        options: Options,
+        mut options: Options,
         identity: Identity,
         mut restore: impl FnMut(&[u8], &[u8]) -> Option<()>,
     ) -> Result<(Self, Checkpoint)> {
         let names = shelves.names()?;
+        let require = |name: String| match names.contains(&name) {
+            true => Ok(()),
+            false => Err(crate::shelves::missing(&shelves.path(&name))),
+        };
+        if !names.is_empty() {
+            require(STATE.into())?;
+        }
         let state = shelves.open(STATE, true)?;
-        let mark = match state.get(MARK_KEY)? {
+        // Nothing else would show that one of its tables had been swapped for an older one.
+        state.check()?;
+        let mark: Mark = match state.get(MARK_KEY)? {
             Some(bytes) => postcard::from_bytes(&bytes)
                 .map_err(|_| state.damaged("its mark cannot be read"))?,
             None if names.iter().any(|name| name != STATE) => {
                 return Err(state.damaged("its mark is missing"));
             }
             None => {
-                let mark = Mark::first(identity);
+                let mark = Mark::first(identity, options.block_bytes);
                 write_state(&*state, &[], &mark)?;
                 mark
             }
         };
+        mark.shelves().try_for_each(require)?;
+        options.block_bytes = mark.block_bytes;
         state.scan(&[], &mut |key, value| {
             if key != MARK_KEY && restore(key, &value).is_none() {
                 return Err(state.damaged(format!("the value of {key:02x?} cannot be read")));
@@ -96,8 +107,13 @@ impl Store {
         let events =
             Events::new(shelves.open(EVENTS, true)?, mark.open_block.clone(), mark.sequence);
         let events = events.ok_or_else(|| state.damaged("its mark has no block of events"))?;
-        let recent_ids = shelves.open(&recent_ids_name(mark.growing_after), false)?;
-        let growing = Growing::load(&*recent_ids, mark.growing_after, mark.sequence)?;
+        // Just after a seal there is no such shelf, and making one would fail on a full disk.
+        let growing = if mark.growing_after < mark.sequence {
+            let recent_ids = shelves.open(&recent_ids_name(mark.growing_after), false)?;
+            Growing::load(&*recent_ids, mark.growing_after, mark.sequence)?
+        } else {
+            Growing::new(mark.growing_after, 0)
+        };
         let mut ids = Ids::new(
             &mark.identity.secret,
             shelves.open(IDS, false)?,
@@ -218,6 +234,7 @@ impl Store {
             after: std::mem::replace(&mut self.flushed, sequence),
             mark: Mark {
                 identity: self.identity,
+                block_bytes: self.options.block_bytes,
                 checkpoint,
                 sequence,
                 open_block,

@@ -1,125 +1,162 @@
-//! Shelves as `fjall` keyspaces.
+//! Shelves as `lsm-tree` trees, each in a folder of its name.
+//!
+//! `lsm-tree` is the storage layer of `fjall`. The rest of `fjall` does not suit shelves that come
+//! and go with every flush: its list of keyspaces frees nothing until it is opened again, and it
+//! deletes any keyspace that it cannot find in that list.
+//!
+//! A shelf is made and deleted under a name that ends in `.tmp`. So a folder under any other name
+//! is whole, and one that lacks a file is damaged, never half made.
 
-use std::io;
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use fjall::config::{CompressionPolicy, FilterPolicy, PartitioningPolicy, PinningPolicy};
-use fjall::{CompressionType, Database, Keyspace, KeyspaceCreateOptions, LsmError};
+use lsm_tree::config::{CompressionPolicy, FilterPolicy, PinningPolicy};
+use lsm_tree::file::fsync_directory;
+use lsm_tree::{
+    AbstractTree, AnyTree, Cache, CompressionType, Config, DescriptorTable, SequenceNumberCounter,
+};
+use tempfile::TempDir;
 
-use super::{Bytes, Fill, Shelf, Shelves, Visit};
-use crate::StoreError;
+use super::files::{self, Manifest, failed};
+use super::tree::{TreeShelf, explain};
+use super::{Shelf, Shelves};
 use crate::error::Result;
 
-/// `fjall` counts a level's runs in one byte, and an ingestion does not wait for compaction.
-const LEVEL_0_TABLES_MAX: usize = 64;
+const UNFINISHED: &str = ".tmp";
+const OPEN_FILES_MAX: usize = 256;
 
 pub struct DiskShelves {
-    database: Database,
     path: PathBuf,
+    cache: Arc<Cache>,
+    descriptors: Arc<DescriptorTable>,
+    /// Every shelf, with its tree once that has been opened.
+    shelves: Mutex<BTreeMap<String, Option<Arc<TreeShelf>>>>,
+    read_only: bool,
 }
 
 impl DiskShelves {
+    /// Opens the shelves in `path`, making the folder if need be. The caller holds its lock.
     pub fn open(path: &Path, cache_bytes: u64) -> Result<Self> {
-        let builder = Database::builder(path).cache_size(cache_bytes).worker_threads(1);
-        let database = builder.open().map_err(|error| explain(path, error))?;
-        Ok(Self { database, path: path.into() })
+        fs::create_dir_all(path).map_err(failed(path))?;
+        for name in files::names(path)?.iter().filter(|name| name.ends_with(UNFINISHED)) {
+            fs::remove_dir_all(path.join(name)).map_err(failed(&path.join(name)))?;
+        }
+        // Whoever last renamed a shelf may have been killed before this sync.
+        fsync_directory(path).map_err(failed(path))?;
+        Ok(Self { read_only: false, ..Self::read_only(path, cache_bytes)? })
+    }
+
+    /// Opens the shelves so that nothing in `path` changes. Loads fail, and removals are only noted.
+    pub fn read_only(path: &Path, cache_bytes: u64) -> Result<Self> {
+        let is_shelf = |name: &String| !name.ends_with(UNFINISHED) && path.join(name).is_dir();
+        let shelves = files::names(path)?.into_iter().filter(is_shelf).map(|name| (name, None));
+        Ok(Self {
+            path: path.into(),
+            cache: Arc::new(Cache::with_capacity_bytes(cache_bytes)),
+            descriptors: Arc::new(DescriptorTable::new(OPEN_FILES_MAX)),
+            shelves: Mutex::new(shelves.collect()),
+            read_only: true,
+        })
+    }
+
+    fn shelves(&self) -> MutexGuard<'_, BTreeMap<String, Option<Arc<TreeShelf>>>> {
+        self.shelves.lock().expect("a panic stops the process")
+    }
+
+    fn tree(&self, folder: &Path, compress: bool) -> lsm_tree::Result<AnyTree> {
+        let compression = if compress { CompressionType::Lz4 } else { CompressionType::None };
+        let loads = SequenceNumberCounter::default();
+        let tree = Config::new(folder, loads.clone(), SequenceNumberCounter::default())
+            .use_cache(self.cache.clone())
+            .use_descriptor_table(Some(self.descriptors.clone()))
+            .data_block_compression_policy(CompressionPolicy::all(compression))
+            // The store only asks for keys that exist.
+            .filter_policy(FilterPolicy::disabled())
+            // Indexes are read in small parts through the cache, so memory stays bounded.
+            .index_block_partitioning_policy(PinningPolicy::all(true))
+            .index_block_pinning_policy(PinningPolicy::all(false))
+            .open()?;
+        // Of two values of a key, the one with the higher number counts.
+        loads.set(tree.get_highest_seqno().map_or(0, |highest| highest + 1));
+        Ok(tree)
+    }
+
+    fn create(&self, folder: &Path) -> Result<()> {
+        let draft = unfinished(folder);
+        let made = self.tree(&draft, false).map_err(|error| explain(folder, error));
+        let made = made.and_then(|_| fs::rename(&draft, folder).map_err(failed(folder)));
+        if made.is_err() {
+            // The first error is the one to report, and the next start removes what this cannot.
+            drop(fs::remove_dir_all(&draft));
+        }
+        made
+    }
+
+    fn open_existing(&self, folder: PathBuf, compress: bool) -> Result<TreeShelf> {
+        // `lsm-tree` trusts its manifest unchecked, and deletes the tables that it does not list.
+        let manifest = Manifest::read(&folder)?;
+        manifest.check_trailers()?;
+        let stand_in: Option<TempDir> = self.read_only.then(|| manifest.stand_in()).transpose()?;
+        if stand_in.is_none() {
+            // What is read now must outlast a power cut, even if its writer was killed.
+            [&folder, &self.path]
+                .into_iter()
+                .try_for_each(|folder| fsync_directory(folder).map_err(failed(folder)))?;
+        }
+        match self.tree(stand_in.as_ref().map_or(&folder, TempDir::path), compress) {
+            Ok(tree) => Ok(TreeShelf::new(tree, folder, stand_in)),
+            Err(error) => Err(manifest.check_tables().err().unwrap_or(explain(&folder, error))),
+        }
     }
 }
 
 impl Shelves for DiskShelves {
     fn names(&self) -> Result<Vec<String>> {
-        Ok(self.database.list_keyspace_names().iter().map(|name| (**name).to_owned()).collect())
+        Ok(self.shelves().keys().cloned().collect())
     }
 
     fn open(&self, name: &str, compress: bool) -> Result<Arc<dyn Shelf>> {
-        let options = || {
-            let compression = if compress { CompressionType::Lz4 } else { CompressionType::None };
-            KeyspaceCreateOptions::default()
-                .data_block_compression_policy(CompressionPolicy::all(compression))
-                // The store only asks for keys that exist.
-                .filter_policy(FilterPolicy::disabled())
-                // Indexes are read in small parts through the cache, so memory stays bounded.
-                .index_block_partitioning_policy(PartitioningPolicy::all(true))
-                .index_block_pinning_policy(PinningPolicy::all(false))
-        };
-        let keyspace = self.database.keyspace(name, options);
-        Ok(Arc::new(DiskShelf(keyspace.map_err(|error| explain(&self.path, error))?)))
+        let (mut shelves, folder) = (self.shelves(), self.path.join(name));
+        if !shelves.contains_key(name) {
+            if self.read_only {
+                return Err(files::missing(&folder));
+            }
+            self.create(&folder)?;
+        }
+        Ok(match shelves.entry(name.into()).or_default() {
+            Some(shelf) => shelf.clone(),
+            closed => closed.insert(Arc::new(self.open_existing(folder, compress)?)).clone(),
+        })
     }
 
     fn remove(&self, name: &str) -> Result<()> {
-        if !self.database.keyspace_exists(name) {
-            return Ok(());
-        }
-        let keyspace = self.database.keyspace(name, KeyspaceCreateOptions::default);
-        keyspace
-            .and_then(|keyspace| self.database.delete_keyspace(keyspace))
-            .map_err(|error| explain(&self.path, error))
-    }
-}
-
-struct DiskShelf(Keyspace);
-
-impl DiskShelf {
-    fn check<T>(&self, result: fjall::Result<T>) -> Result<T> {
-        result.map_err(|error| explain(self.0.path(), error))
-    }
-}
-
-impl Shelf for DiskShelf {
-    fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        self.check(self.0.get(key))
-    }
-
-    fn scan(&self, start: &[u8], visit: &mut Visit<'_>) -> Result<()> {
-        for entry in self.0.range(start..) {
-            let (key, value) = self.check(entry.into_inner())?;
-            if visit(&key, value)?.is_break() {
-                break;
-            }
+        let shelf = self.shelves().remove(name).filter(|_| !self.read_only);
+        match shelf {
+            Some(Some(shelf)) => shelf.is_removed.store(true, Relaxed),
+            Some(None) => delete(&self.path.join(name))?,
+            None => {}
         }
         Ok(())
     }
 
-    fn load(&self, write: &mut dyn FnMut(&mut Fill<'_>) -> Result<()>) -> Result<()> {
-        // The compaction worker ends for good at its first error, such as a full disk.
-        if self.0.l0_table_count() >= LEVEL_0_TABLES_MAX {
-            self.check(self.0.major_compact())?;
-        }
-        // An ingestion makes its file at once, and one that stays empty would leave it behind.
-        let mut started = None;
-        write(&mut |key, value| {
-            let ingestion = match &mut started {
-                Some(ingestion) => ingestion,
-                None => started.insert(self.check(self.0.start_ingestion())?),
-            };
-            self.check(match value {
-                Some(value) => ingestion.write(key, value),
-                None => ingestion.write_tombstone(key),
-            })
-        })?;
-        started.map_or(Ok(()), |ingestion| self.check(ingestion.finish()))
-    }
-
-    fn path(&self) -> PathBuf {
-        self.0.path().into()
+    fn path(&self, name: &str) -> PathBuf {
+        self.path.join(name)
     }
 }
 
-fn explain(path: &Path, error: fjall::Error) -> StoreError {
-    use io::ErrorKind::{InvalidData, QuotaExceeded, StorageFull, UnexpectedEof};
-    let path = path.into();
-    match error {
-        fjall::Error::Io(source) | fjall::Error::Storage(LsmError::Io(source)) => match source
-            .kind()
-        {
-            StorageFull | QuotaExceeded => StoreError::Full,
-            InvalidData | UnexpectedEof => StoreError::Damaged { path, what: source.to_string() },
-            _ => StoreError::Io { path, source },
-        },
-        fjall::Error::Poisoned | fjall::Error::Locked => {
-            StoreError::Io { path, source: io::Error::other(error) }
-        }
-        other => StoreError::Damaged { path, what: other.to_string() },
-    }
+fn unfinished(folder: &Path) -> PathBuf {
+    let mut path = folder.as_os_str().to_owned();
+    path.push(UNFINISHED);
+    path.into()
+}
+
+pub(super) fn delete(folder: &Path) -> Result<()> {
+    let doomed = unfinished(folder);
+    fs::rename(folder, &doomed)
+        .and_then(|()| fsync_directory(&doomed.join("..")))
+        .and_then(|()| fs::remove_dir_all(&doomed))
+        .map_err(failed(folder))
 }

@@ -1,16 +1,19 @@
 //! All that the store asks of a key-value library, small enough for a test to fake and to break.
 
 mod disk;
+mod files;
 #[cfg(feature = "sim")]
 pub mod sim;
+mod tree;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use disk::DiskShelves;
+pub(crate) use files::missing;
 /// A value that is cheap to clone.
-pub use fjall::Slice as Bytes;
+pub use lsm_tree::Slice as Bytes;
 
 use crate::StoreError;
 use crate::error::Result;
@@ -24,10 +27,14 @@ pub type Fill<'a> = dyn FnMut(&[u8], Option<Bytes>) -> Result<()> + 'a;
 /// A set of named shelves.
 pub trait Shelves: Send + Sync {
     fn names(&self) -> Result<Vec<String>>;
-    /// Opens a shelf, making an empty one if there is none. `compress` counts only then.
+    /// Opens a shelf, making an empty one if there is none. `compress` counts for new values.
     fn open(&self, name: &str, compress: bool) -> Result<Arc<dyn Shelf>>;
     /// Deletes a shelf if it exists. Those who have it open can still read it.
     fn remove(&self, name: &str) -> Result<()>;
+    /// How to name a shelf in a message.
+    fn path(&self, name: &str) -> PathBuf {
+        name.into()
+    }
 }
 
 /// A sorted map that is written in bulk.
@@ -37,6 +44,10 @@ pub trait Shelf: Send + Sync {
     fn scan(&self, start: &[u8], visit: &mut Visit<'_>) -> Result<()>;
     /// Writes what `write` gives, all or none of it. It is on disk when this returns.
     fn load(&self, write: &mut dyn FnMut(&mut Fill<'_>) -> Result<()>) -> Result<()>;
+    /// Reads every stored byte against its checksum. Other calls check only what they read.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
     /// How to name the shelf in a message.
     fn path(&self) -> PathBuf;
 }

@@ -1,0 +1,3 @@
+//! The shelves on a real disk.
+
+mod space;
