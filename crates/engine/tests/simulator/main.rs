@@ -28,7 +28,9 @@ const USUAL_SEEDS: Range<u64> = 0..300;
 
 /// Seeds that have found a bug. A change to the simulator's choices gives them other meanings, so
 /// each such bug also gets a test of its own.
-const KEPT_SEEDS: &[u64] = &[];
+const KEPT_SEEDS: &[u64] = &[
+    622, // A cancel checked `spent` against a hold that an earlier step had closed.
+];
 
 /// How often each thing happened.
 type Tally = BTreeMap<&'static str, u64>;

@@ -116,6 +116,10 @@ impl<B: Book> Transaction<'_, B> {
             return Ok(());
         };
         let figures = self.ledger.holds.get(slot).figures;
+        // An earlier step has ended it, and a cancel of an ended hold succeeds whatever its `spent`.
+        if figures.state != HoldState::Open {
+            return Ok(());
+        }
         let spent = self.in_asset_of(slot, "spent", spent.unwrap_or(Decimal::ZERO))?;
         let on_its_way = (spent - figures.settled).max(Amount::ZERO);
         self.release(slot, figures.remaining() - on_its_way);
