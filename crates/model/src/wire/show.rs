@@ -130,8 +130,19 @@ pub fn visit_fields<'a>(operation: &'a Operation<'a>, mut visit: impl FnMut(F, V
 #[derive(Clone, Copy)]
 pub struct OperationJson<'a> {
     operation: &'a Operation<'a>,
-    event: Option<&'a Event<'a>>,
+    event: Option<&'a dyn Scales>,
     step: u16,
+}
+
+/// Hides the lifetime of an [`Event`], which cannot be shortened to that of a borrow of it.
+trait Scales: Sync {
+    fn scale(&self, step: u16) -> Option<u8>;
+}
+
+impl Scales for Event<'_> {
+    fn scale(&self, step: u16) -> Option<u8> {
+        Event::scale(self, step)
+    }
 }
 
 impl<'a> OperationJson<'a> {
@@ -140,7 +151,7 @@ impl<'a> OperationJson<'a> {
     }
 
     /// An event's operation, with its amounts at their assets' scales.
-    pub fn of(event: &'a Event<'a>) -> Option<Self> {
+    pub fn of(event: &'a Event<'_>) -> Option<Self> {
         Some(Self { operation: event.operation()?, event: Some(event), step: 0 })
     }
 
