@@ -31,12 +31,14 @@ pub struct Shared {
 
 impl Context {
     pub fn new(service: Service, limits: Limits) -> Self {
+        let buffered = Budget::new(limits.buffered_bytes);
+        let backlog = Budget::new(limits.backlog_bytes);
         Self(Arc::new(Shared {
+            metrics: Metrics::new(service.engine().clone(), buffered.clone(), backlog.clone()),
             service,
-            metrics: Metrics::new(),
             shutdown: CancellationToken::new(),
-            buffered: Budget::new(limits.buffered_bytes),
-            backlog: Budget::new(limits.backlog_bytes),
+            buffered,
+            backlog,
             blocking_jobs: Arc::new(Semaphore::new(BLOCKING_JOBS_MAX)),
             limits,
         }))

@@ -3,14 +3,11 @@
 //! A [`Server`] accepts connections on both, within its [`Limits`], and hands each to its protocol
 //! with a [`Context`]. A protocol turns bytes into commands for the engine and receipts into bytes.
 
-#[expect(dead_code, reason = "the HTTP routes draw on it")]
 mod budget;
-#[expect(dead_code, reason = "the HTTP routes draw on it")]
 mod context;
 mod http;
 mod limits;
 mod listen;
-#[expect(dead_code, reason = "the HTTP routes draw on it")]
 mod metrics;
 mod resp;
 pub mod results;

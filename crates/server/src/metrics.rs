@@ -3,14 +3,21 @@
 //! Every label comes from a fixed list in the code. None is text that a client sent, so no token,
 //! id or account can show here, and the number of series is bounded.
 
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
+use engine::{Engine, Unavailable};
 use model::Receipt;
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, prometheus_text};
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+
+use crate::budget::Budget;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -49,8 +56,9 @@ fn latency() -> Histogram {
 }
 
 impl Metrics {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(engine: Engine, buffered: Arc<Budget>, backlog: Arc<Budget>) -> Self {
         let mut registry = Registry::with_prefix("tallyhold");
+        registry.register_collector(Box::new(Readings { engine, buffered, backlog }));
         let connections = Family::<[Label; 1], Gauge>::default();
         registry.register("connections", "Open connections", connections.clone());
         let refused = Family::<[Label; 1], Counter>::default();
@@ -127,8 +135,47 @@ impl Metrics {
         self.route_seconds.get_or_create_owned(&labels)
     }
 
-    pub(crate) fn registry(&self) -> &Registry {
-        &self.registry
+    pub(crate) fn to_text(&self) -> String {
+        let mut text = String::new();
+        prometheus_text::encode(&mut text, &self.registry).expect("writing to memory cannot fail");
+        text
+    }
+}
+
+/// What is kept elsewhere, and read at each scrape.
+struct Readings {
+    engine: Engine,
+    buffered: Arc<Budget>,
+    backlog: Arc<Budget>,
+}
+
+impl Collector for Readings {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let (stats, health) = (self.engine.stats(), self.engine.health());
+        let gauge = |value: u64| Box::new(ConstGauge::new(value)) as Box<dyn EncodeMetric>;
+        let counter = |value: u64| Box::new(ConstCounter::new(value)) as Box<dyn EncodeMetric>;
+        let is_full = health == Err(Unavailable::DiskFull);
+        let readings = [
+            ("ready", "1 while writes are taken", gauge(health.is_ok().into())),
+            ("disk_full", "1 while writes are refused for lack of disk", gauge(is_full.into())),
+            ("sequence", "The last event's sequence", gauge(stats.sequence.0)),
+            ("open_holds", "Open holds", gauge(stats.open_holds)),
+            ("log_writes", "Batches synced to the log", counter(stats.batches)),
+            ("checkpoints", "Checkpoints taken", counter(stats.checkpoints)),
+            ("queued_bytes", "Commands that wait for the writer", gauge(stats.queued_bytes)),
+            ("queue_capacity_bytes", "How many may wait", gauge(stats.queue_bytes)),
+            ("http_buffered_bytes", "Bodies in transit", gauge(self.buffered.used() as u64)),
+            ("http_backlog_bytes", "Bodies being worked on", gauge(self.backlog.used() as u64)),
+        ];
+        readings.into_iter().try_for_each(|(name, help, metric)| {
+            metric.encode(encoder.encode_descriptor(name, help, None, metric.metric_type())?)
+        })
+    }
+}
+
+impl fmt::Debug for Readings {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.engine.stats().fmt(out)
     }
 }
 

@@ -2,8 +2,9 @@
 //!
 //! Neither direction builds a tree of values, or allocates for an operation that is applied.
 
+use engine::{Answer, Engine};
 use model::wire::{Arena, Shape, read_json};
-use model::{Applied, Commands, NAME_BYTES_MAX, Problem, Receipt};
+use model::{Applied, Code, Commands, NAME_BYTES_MAX, Problem, Receipt};
 use service::Grant;
 
 use crate::BATCH_MAX;
@@ -42,19 +43,18 @@ pub fn read_operations(json: &str, grant: &Grant) -> Result<(Commands, Outline),
         }
         arena.reset();
     })?;
+    if commands.as_bytes().len() > Engine::SUBMISSION_BYTES_MAX {
+        let limit = Engine::SUBMISSION_BYTES_MAX;
+        let message = format!("the operations take over {limit} bytes together; split the list");
+        return Err(Problem::new(Code::TooLarge, message));
+    }
     Ok((commands, Outline { shape, invalid }))
 }
 
 impl Outline {
     /// Appends the result of each operation in the order sent, as `grant` may see it.
-    pub fn write_results(
-        &self,
-        commands: &Commands,
-        receipts: Vec<Receipt>,
-        grant: &Grant,
-        out: &mut Vec<u8>,
-    ) {
-        out.reserve((receipts.len() + self.invalid.len()) * RESULT_BYTES_USUAL + 2);
+    pub fn write_results(&self, answer: Answer, grant: &Grant, out: &mut Vec<u8>) {
+        out.reserve((answer.receipts.len() + self.invalid.len()) * RESULT_BYTES_USUAL + 2);
         let is_list = self.shape == Shape::List;
         if is_list {
             out.push(b'[');
@@ -67,9 +67,9 @@ impl Outline {
                 out.push(b',');
             }
         };
-        for (position, receipt) in receipts.into_iter().enumerate() {
+        for (position, receipt) in answer.receipts.into_iter().enumerate() {
             write_invalid_before(position, out);
-            write_result(out, commands.id(position), &grant.redact(receipt));
+            write_result(out, answer.commands.id(position), &grant.redact(receipt));
             out.push(b',');
         }
         write_invalid_before(usize::MAX, out);

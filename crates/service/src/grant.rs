@@ -108,7 +108,7 @@ impl Grant {
         self.0.revoked.wait().await;
     }
 
-    pub fn revoke(&self) {
+    pub(crate) fn revoke(&self) {
         // It fails only if the token was revoked before.
         let _ = self.0.revoked.set(());
     }

@@ -7,13 +7,16 @@ pub mod cases;
 pub mod documents;
 mod grant;
 mod secret;
+mod tokens;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use engine::Engine;
 pub use grant::{Grant, Need, Role};
 use jiff::tz::TimeZone;
 pub use secret::{ADMIN_TOKEN_FILE, AdminTokenError, read_admin_token};
+pub use tokens::{TOKENS_MAX, Token, TokenError, Tokens};
 
 /// Not `Debug`, so that the token cannot reach a log.
 #[derive(Clone)]
@@ -31,23 +34,46 @@ impl Settings {
     }
 }
 
-/// Who may use the ledger. Clones share everything.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    AdminToken(#[from] AdminTokenError),
+    #[error(transparent)]
+    Tokens(#[from] TokenError),
+}
+
+/// A running ledger and its tokens. Clones share everything.
 #[derive(Clone)]
-pub struct Service(Arc<(blake3::Hash, Grant, TimeZone)>);
+pub struct Service(Arc<Shared>);
+
+struct Shared {
+    engine: Engine,
+    tokens: Tokens,
+    timezone: TimeZone,
+}
 
 impl Service {
-    pub fn start(settings: Settings) -> Result<Self, AdminTokenError> {
-        let token = secret::admin_token(settings.admin_token, &settings.data_dir)?;
-        let admin = Grant::new("admin", Role::Admin);
-        Ok(Self(Arc::new((blake3::hash(token.as_bytes()), admin, settings.timezone))))
+    /// Loads the tokens from the ledger. It blocks, so call it outside the async runtime.
+    pub fn start(engine: Engine, settings: Settings) -> Result<Self, StartError> {
+        let admin_token = secret::admin_token(settings.admin_token, &settings.data_dir)?;
+        let tokens = Tokens::load(engine.clone(), &admin_token)?;
+        Ok(Self(Arc::new(Shared { engine, tokens, timezone: settings.timezone })))
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
+    pub fn tokens(&self) -> &Tokens {
+        &self.0.tokens
     }
 
     pub fn timezone(&self) -> &TimeZone {
-        &self.0.2
+        &self.0.timezone
     }
 
     /// What the holder of `token` may do; `None` if it is unknown or revoked.
     pub fn authenticate(&self, token: &str) -> Option<Grant> {
-        (blake3::hash(token.as_bytes()) == self.0.0).then(|| self.0.1.clone())
+        self.0.tokens.authenticate(token)
     }
 }

@@ -1,3 +1,4 @@
 //! The service over a real engine.
 
+mod admin_token;
 mod cases;

@@ -1,0 +1,78 @@
+//! What handlers take from a request's path and query.
+
+use std::error::Error as _;
+
+use axum::extract::{FromRequestParts, Path, Query};
+use axum::http::Uri;
+use axum::http::request::Parts;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use model::Time;
+use serde::de::DeserializeOwned;
+
+use super::error::Error;
+use crate::Context;
+
+const PAGE_DEFAULT: usize = 1000;
+const PAGE_MAX: usize = 10_000;
+
+/// The one name or id in a route's path, with its percent escapes undone.
+pub(super) struct Name(pub String);
+
+impl FromRequestParts<Context> for Name {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, context: &Context) -> Result<Self, Error> {
+        let path = Path::from_request_parts(parts, context).await;
+        path.map(|Path(name)| Self(name)).map_err(|_| Error::parameter("the path is not UTF-8"))
+    }
+}
+
+/// The query's parameters. The route's guard has already refused any that it does not describe.
+pub(super) struct Parameters<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<Context> for Parameters<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Context) -> Result<Self, Error> {
+        query(&parts.uri).map(Self)
+    }
+}
+
+pub(super) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Error> {
+    Query::try_from_uri(uri).map(|Query(query)| query).map_err(|rejection| {
+        Error::parameter(
+            rejection.source().map_or_else(|| rejection.body_text(), ToString::to_string),
+        )
+    })
+}
+
+/// The number of rows for a page that was asked for with `limit`.
+pub(super) fn page_size(limit: Option<usize>) -> Result<usize, Error> {
+    match limit.unwrap_or(PAGE_DEFAULT) {
+        size @ 1..=PAGE_MAX => Ok(size),
+        size => Err(Error::parameter(format!("limit must be 1 to {PAGE_MAX}, not {size}"))),
+    }
+}
+
+/// The zone that `tz` names, or else the configured one.
+pub(super) fn zone(tz: Option<&str>, context: &Context) -> Result<TimeZone, Error> {
+    let Some(name) = tz else { return Ok(context.service.timezone().clone()) };
+    TimeZone::get(name).map_err(|_| {
+        Error::parameter(format!("tz {name:?} is not the name of a time zone, like Asia/Shanghai"))
+    })
+}
+
+/// An RFC 3339 time, or the start of a bare date in `zone`.
+pub(super) fn instant(parameter: &str, text: &str, zone: &TimeZone) -> Result<Time, Error> {
+    // The "+" of an offset, typed as it is, arrives as a space.
+    let time = text.parse().or_else(|_| text.replace(' ', "+").parse()).ok();
+    let start_of_day = || {
+        let day = Date::strptime("%F", text).ok()?;
+        Some(day.to_zoned_datetime(zone.clone()).ok()?.timestamp().into())
+    };
+    time.or_else(start_of_day).ok_or_else(|| {
+        let forms = "a date like 2026-01-31 nor a time like 2026-01-31T09:30:00+08:00";
+        Error::parameter(format!("{parameter} {text:?} is neither {forms}"))
+    })
+}

@@ -1,0 +1,85 @@
+//! Every route, with the role that it needs.
+
+use std::sync::Arc;
+
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::from_fn_with_state;
+use axum::routing::get;
+use axum::{Extension, Router};
+use service::Need;
+use utoipa::openapi::OpenApi;
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
+use utoipa_axum::routes;
+
+use super::error::Error;
+use super::guard::{self, Guard};
+use super::{accounts, body, feed, holds, operations, schema, status, tokens};
+use crate::Context;
+
+pub(super) fn router(context: &Context) -> Router {
+    Table { context, router: OpenApiRouter::with_openapi(schema::outline()) }
+        .public(routes!(status::health))
+        .guarded(Need::Submit, routes!(operations::submit))
+        .guarded(Need::Read, routes!(operations::operation))
+        .guarded(Need::ReadOwn, routes!(accounts::account))
+        .guarded(Need::ReadOwn, routes!(accounts::customer))
+        .guarded(Need::Read, routes!(accounts::balances))
+        .guarded(Need::ReadOwn, routes!(holds::hold))
+        .guarded(Need::ReadOwn, routes!(holds::open_holds))
+        .guarded(Need::Read, routes!(feed::feed))
+        .guarded(Need::Read, routes!(status::metrics))
+        .guarded(Need::Token, routes!(tokens::whoami))
+        .guarded(Need::Admin, routes!(tokens::list_tokens))
+        .guarded(Need::Admin, routes!(tokens::create_token))
+        .guarded(Need::Admin, routes!(tokens::revoke_token))
+        .finish()
+}
+
+/// Takes a route only together with who may call it.
+struct Table<'a> {
+    context: &'a Context,
+    router: OpenApiRouter<Context>,
+}
+
+impl Table<'_> {
+    fn public(self, route: UtoipaMethodRouter<Context>) -> Self {
+        self.add(None, route)
+    }
+
+    /// The handler can then take the caller's grant as `Extension<Grant>`.
+    fn guarded(self, need: Need, route: UtoipaMethodRouter<Context>) -> Self {
+        self.add(Some(need), route)
+    }
+
+    fn add(self, need: Option<Need>, route: UtoipaMethodRouter<Context>) -> Self {
+        let (schemas, mut paths, handler) = route;
+        let guard = Arc::new(Guard::new(self.context, need, &mut paths));
+        let handler = handler.route_layer(from_fn_with_state(guard, guard::check));
+        Self { router: self.router.routes((schemas, paths, handler)), ..self }
+    }
+
+    fn finish(self) -> Router {
+        let (router, description) = self.router.split_for_parts();
+        router
+            .route("/openapi.json", get(describe).layer(Extension(Arc::new(description))))
+            .fallback(no_such_route)
+            .method_not_allowed_fallback(wrong_method)
+            .with_state(self.context.clone())
+    }
+}
+
+async fn describe(Extension(description): Extension<Arc<OpenApi>>) -> axum::response::Response {
+    body::json(&*description)
+}
+
+async fn no_such_route(request: Request) -> Error {
+    let message = "no such path; /openapi.json lists them, and a \"/\" in a name is written %2F";
+    Error::new(StatusCode::NOT_FOUND, "not_found", message).before_reading(&request)
+}
+
+async fn wrong_method(request: Request) -> Error {
+    let message = "this path does not take that method; the Allow header lists those that it does";
+    Error::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", message)
+        .before_reading(&request)
+}

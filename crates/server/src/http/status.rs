@@ -1,0 +1,42 @@
+//! What monitoring asks.
+
+use axum::Extension;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::body;
+use super::error::Error;
+use crate::Context;
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    /// Always `ready`.
+    status: &'static str,
+}
+
+/// Ask whether the server takes writes.
+#[utoipa::path(
+    get,
+    path = "/healthz",
+    tag = "monitoring",
+    responses((status = 200, description = "It does", body = Health))
+)]
+pub(super) async fn health(State(context): State<Context>) -> Result<Response, Error> {
+    context.service.engine().health()?;
+    Ok(body::json(&Health { status: "ready" }))
+}
+
+/// Read the metrics, for Prometheus.
+#[utoipa::path(
+    get,
+    path = "/metrics",
+    tag = "monitoring",
+    responses((status = 200, description = "Every metric", body = String, content_type = "text/plain"))
+)]
+pub(super) async fn metrics(State(context): State<Context>) -> Response {
+    let content_type = [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
+    (content_type, Extension(body::NeverShed), context.metrics.to_text()).into_response()
+}

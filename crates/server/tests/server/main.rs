@@ -1,0 +1,12 @@
+//! A real server with a real ledger, in this process, reached over loopback.
+
+mod access;
+mod client;
+mod description;
+mod feed;
+mod harness;
+mod limits;
+mod monitoring;
+mod operations;
+mod reads;
+mod tls;

@@ -1,0 +1,208 @@
+//! Making, revoking and recognising tokens.
+//!
+//! Each token is a document, `token/NAME`, so it is as durable as the money and is in every backup.
+//! The document holds a hash and never the secret. A secret is 256 random bits, which no one can
+//! guess from its hash however fast that is, so checking one costs a request next to nothing.
+//!
+//! A revoked token keeps its document. Its name is then never given out again, and so the sender
+//! of an old event always means one token.
+
+use std::collections::HashMap;
+use std::sync::{Arc, RwLock, RwLockWriteGuard};
+
+use blake3::Hash;
+use engine::{Engine, Unavailable};
+use jiff::Timestamp;
+use ledger::{Document, Ledger};
+use model::{Code, Commands, Problem, Put, Time, check_name};
+use serde::{Deserialize, Serialize};
+
+use crate::{Grant, Role, secret};
+
+/// The most tokens in force, all of which are kept in memory.
+pub const TOKENS_MAX: usize = 1_000_000;
+
+const PREFIX: &str = "token/";
+const ADMIN: &str = "admin";
+/// How many documents one turn on the writer's thread copies.
+const LOAD_PAGE: usize = 1000;
+const UNPOISONED: &str = "nothing panics while it holds the tokens";
+
+/// A token as its document has it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Token {
+    pub name: String,
+    pub role: Role,
+    pub created_at: Timestamp,
+    pub created_by: String,
+    pub revoked_at: Option<Timestamp>,
+    hash: Hash,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TokenError {
+    #[error(transparent)]
+    Invalid(#[from] Problem),
+    #[error("the name {0:?} is taken; even a revoked token keeps its name")]
+    NameTaken(String),
+    #[error("no token named {0:?} has been made")]
+    Unknown(String),
+    #[error("the admin token is not revoked but replaced: change it and restart the server")]
+    BuiltIn,
+    #[error("{TOKENS_MAX} tokens are in force, which is the limit; revoke some")]
+    TooMany,
+    #[error("the document {0} is not a token")]
+    Damaged(String),
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
+}
+
+#[derive(Clone)]
+pub struct Tokens {
+    engine: Engine,
+    in_force: Arc<RwLock<HashMap<Hash, Grant>>>,
+}
+
+impl Tokens {
+    pub(crate) fn load(engine: Engine, admin_token: &str) -> Result<Self, TokenError> {
+        let admin = (blake3::hash(admin_token.as_bytes()), Grant::new(ADMIN, Role::Admin));
+        let mut in_force = HashMap::from([admin]);
+        let mut after = String::new();
+        loop {
+            let page = parse_page(engine.read(page_after(&after, LOAD_PAGE)).wait()?)?;
+            let Some(last) = page.last() else { break };
+            after.clone_from(&last.name);
+            for token in page.into_iter().filter(|token| token.revoked_at.is_none()) {
+                in_force.insert(token.hash, Grant::new(&token.name, token.role));
+            }
+        }
+        Ok(Self { engine, in_force: Arc::new(RwLock::new(in_force)) })
+    }
+
+    /// Only hashes are compared, in constant time, so timing tells nothing about any secret.
+    pub(crate) fn authenticate(&self, secret: &str) -> Option<Grant> {
+        let hash = blake3::hash(secret.as_bytes());
+        self.in_force.read().expect(UNPOISONED).get(&hash).cloned()
+    }
+
+    /// Up to `limit` tokens, revoked ones too, whose names sort after `after`.
+    pub async fn list(&self, after: &str, limit: usize) -> Result<Vec<Token>, TokenError> {
+        parse_page(self.engine.read(page_after(after, limit)).await?)
+    }
+
+    /// Makes a token and returns it with its secret, which cannot be had again.
+    pub async fn create(
+        &self,
+        by: &Grant,
+        name: &str,
+        role: Role,
+    ) -> Result<(Token, String), TokenError> {
+        check_new(name, &role)?;
+        if self.in_force.read().expect(UNPOISONED).len() > TOKENS_MAX {
+            return Err(TokenError::TooMany);
+        }
+        let secret = secret::generate();
+        let token = Token {
+            name: name.into(),
+            role,
+            created_at: now(),
+            created_by: by.name().to_string(),
+            revoked_at: None,
+            hash: blake3::hash(secret.as_bytes()),
+        };
+        // In force before it is stored, or a revocation that came in between would miss it. No one
+        // has the secret until this returns.
+        self.edit().insert(token.hash, Grant::new(name, token.role.clone()));
+        let stored = self.store(by, &token, 0).await;
+        if !matches!(stored, Ok(true)) {
+            self.edit().remove(&token.hash);
+        }
+        if !stored? {
+            return Err(TokenError::NameTaken(token.name));
+        }
+        tracing::info!(token = name, role = token.role.name(), by = &**by.name(), "token made");
+        Ok((token, secret))
+    }
+
+    /// Ends a token at once, on open connections too. Doing it again changes nothing.
+    pub async fn revoke(&self, by: &Grant, name: &str) -> Result<Token, TokenError> {
+        if name == ADMIN {
+            return Err(TokenError::BuiltIn);
+        }
+        loop {
+            let key = key(name);
+            let document = self.engine.read(move |ledger| ledger.document(&key).cloned()).await?;
+            let document = document.ok_or_else(|| TokenError::Unknown(name.into()))?;
+            let mut token = parse(&self::key(name), &document)?;
+            // Memory first: a leaked token must stop working even while the disk is full.
+            if let Some(grant) = self.edit().remove(&token.hash) {
+                grant.revoke();
+            }
+            if token.revoked_at.is_some() {
+                return Ok(token);
+            }
+            token.revoked_at = Some(now());
+            if self.store(by, &token, document.version).await? {
+                tracing::info!(token = name, by = &**by.name(), "token revoked");
+                return Ok(token);
+            }
+        }
+    }
+
+    /// Whether the document was still at `version`, and so has been written.
+    async fn store(&self, by: &Grant, token: &Token, version: u64) -> Result<bool, TokenError> {
+        let body = serde_json::to_string(token).expect("a token always encodes");
+        let mut commands = Commands::new();
+        let key = key(&token.name);
+        commands.push_put(Put { key: &key, if_version: Some(version), body: Some(&body) })?;
+        let answer = self.engine.enqueue(by.name(), commands).await.await?;
+        Ok(answer.receipts.iter().all(|receipt| receipt.outcome.is_ok()))
+    }
+
+    fn edit(&self) -> RwLockWriteGuard<'_, HashMap<Hash, Grant>> {
+        self.in_force.write().expect(UNPOISONED)
+    }
+}
+
+fn check_new(name: &str, role: &Role) -> Result<(), TokenError> {
+    check_name("name", name)?;
+    if name == ADMIN {
+        return Err(TokenError::NameTaken(name.into()));
+    }
+    if name.contains(':') {
+        let message = "name cannot contain \":\", which marks the server's own jobs as senders";
+        return Err(Problem::new(Code::InvalidField, message).into());
+    }
+    match role {
+        Role::Deposit { channel } => Ok(check_name("channel", channel)?),
+        Role::Customer { customer } => Ok(check_name("customer", customer)?),
+        Role::Read | Role::Operate | Role::Cases | Role::Admin => Ok(()),
+    }
+}
+
+fn key(name: &str) -> String {
+    format!("{PREFIX}{name}")
+}
+
+fn now() -> Timestamp {
+    Time::from(Timestamp::now()).to_timestamp()
+}
+
+type Page = Vec<(String, Document)>;
+
+/// The read that copies one page. Parsing is left until it is off the writer's thread.
+fn page_after(name: &str, limit: usize) -> impl FnOnce(&Ledger) -> Page + use<> {
+    let after = key(name);
+    move |ledger| {
+        let documents = ledger.documents(PREFIX, &after).take(limit);
+        documents.map(|(key, document)| (key.to_owned(), document.clone())).collect()
+    }
+}
+
+fn parse_page(page: Page) -> Result<Vec<Token>, TokenError> {
+    page.iter().map(|(key, document)| parse(key, document)).collect()
+}
+
+fn parse(key: &str, document: &Document) -> Result<Token, TokenError> {
+    serde_json::from_str(&document.body).map_err(|_| TokenError::Damaged(key.into()))
+}

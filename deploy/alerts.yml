@@ -1,0 +1,64 @@
+# Example alert rules for Prometheus. They assume a scrape job named "tallyhold".
+groups:
+  - name: tallyhold
+    rules:
+      - alert: TallyholdDown
+        expr: up{job="tallyhold"} == 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer, or refuses the scraper's token"
+
+      - alert: TallyholdDiskFull
+        expr: tallyhold_disk_full == 1
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} refuses writes until its disk has room"
+
+      - alert: TallyholdNotReady
+        expr: tallyhold_ready == 0 unless tallyhold_disk_full == 1
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} takes no writes; its log says why"
+
+      - alert: TallyholdFailingReads
+        expr: increase(tallyhold_http_responses_total{status="500"}[5m]) > 0
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} could not read its data; its log names the file"
+
+      - alert: TallyholdSlowCommits
+        expr: >
+          histogram_quantile(0.99, sum by (instance, le) (rate(tallyhold_commit_seconds_bucket[5m])))
+          > 0.5
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Over 1% of commits on {{ $labels.instance }} take more than half a second"
+
+      - alert: TallyholdShedding
+        expr: rate(tallyhold_http_responses_total{status="503"}[5m]) > 1
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.instance }} keeps turning requests away"
+
+      - alert: TallyholdConnectionLimit
+        expr: increase(tallyhold_refused_connections_total[5m]) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.instance }} has reached its limit of connections"
+
+      - alert: TallyholdFailedLogins
+        expr: rate(tallyhold_failed_logins_total[5m]) > 1
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "A client of {{ $labels.instance }} keeps sending a bad or revoked token"
+
+      - alert: TallyholdManyOpenHolds
+        expr: tallyhold_open_holds > 40000000
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.instance }} is near its limit of 50 million open holds"
