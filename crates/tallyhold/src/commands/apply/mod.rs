@@ -1,0 +1,174 @@
+//! `tallyhold apply`.
+
+mod input;
+
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use model::Code;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::Output;
+use crate::client::{Client, Resend, ServerArgs};
+use crate::output::printable;
+use input::{Input, Item};
+
+const BATCH_MAX: usize = 10_000;
+const RESUME: &str = "Applying the same input again is safe: no id takes effect twice";
+
+const EXAMPLES: &str = r#"Examples:
+  tallyhold apply '{"op":"deposit","id":"d-1","account":"ada","asset":"USD","amount":"100"}'
+  tallyhold apply payments.jsonl --quiet
+  jq -c '.operations[]' export.json | tallyhold apply --json
+
+Exit status: 0 if every operation is applied, now or before; 1 if some are refused or invalid;
+2 if it could not finish."#;
+
+/// Send operations to the ledger, in order, and print each result with its line.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A file of JSON objects, in a list or one after another; the JSON itself; or - for
+    /// standard input.
+    #[arg(value_name = "FILE|JSON")]
+    input: Option<PathBuf>,
+    /// Print only the results that are refused or invalid.
+    #[arg(long, short)]
+    quiet: bool,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Outcome {
+    #[serde(default)]
+    line: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    status: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+    /// `sequence`, `duplicate` and whatever else the server said.
+    #[serde(flatten)]
+    rest: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Default)]
+struct Tally {
+    applied: u64,
+    duplicates: u64,
+    refused: u64,
+    invalid: u64,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let (name, reader) = open(args.input.as_deref())?;
+    let client = args.server.connect()?;
+    let (mut input, mut items, mut tally) = (Input::new(reader)?, Vec::new(), Tally::default());
+    let mut out = BufWriter::new(io::stdout().lock());
+    let ending = loop {
+        let more = input.read(&mut items);
+        for batch in std::mem::take(&mut items).chunks(BATCH_MAX) {
+            let outcomes = send(&client, batch)
+                .with_context(|| format!("no results from line {} on. {RESUME}", batch[0].line))?;
+            for outcome in outcomes {
+                tally.count(&outcome);
+                if !args.quiet || outcome.status != "applied" {
+                    outcome.write(&mut out, output)?;
+                }
+            }
+            out.flush()?;
+        }
+        if !matches!(more, Ok(true)) {
+            break more;
+        }
+    };
+    let Tally { applied, duplicates, refused, invalid } = tally;
+    if !output.json || refused + invalid > 0 {
+        eprintln!(
+            "{applied} applied, {duplicates} applied before, {refused} refused, {invalid} invalid"
+        );
+    }
+    if let Err(error) = ending {
+        ensure!(applied + duplicates + refused + invalid > 0, "{name}: {error}");
+        bail!("{name}: {error}. Nothing after the last result was sent. {RESUME}");
+    }
+    Ok(if refused + invalid == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The input, and what to call it in a message.
+fn open(input: Option<&Path>) -> Result<(String, Box<dyn Read + '_>)> {
+    let Some(path) = input.filter(|&path| path != "-") else {
+        let typing = input.is_none() && io::stdin().is_terminal();
+        ensure!(!typing, "give a file or an operation, or pipe some in; see `tallyhold apply -h`");
+        return Ok(("standard input".into(), Box::new(io::stdin())));
+    };
+    let text = path.as_os_str().as_encoded_bytes();
+    if matches!(text.trim_ascii_start().first(), Some(b'{' | b'[')) && !path.exists() {
+        return Ok(("the argument".into(), Box::new(text)));
+    }
+    let name = path.display().to_string();
+    let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
+    Ok((name, Box::new(file)))
+}
+
+/// One outcome for each item.
+fn send(client: &Client, items: &[Item]) -> Result<Vec<Outcome>> {
+    let operations: Vec<&RawValue> = items.iter().flat_map(|item| item.json.as_deref()).collect();
+    let results: Vec<Outcome> = client.post("/v1/operations", &operations, Resend::Safe)?;
+    ensure!(results.len() == operations.len(), "the server's results do not match the operations");
+    let mut results = results.into_iter();
+    let outcome = |Item { line, json }: &Item| match json {
+        Ok(_) => Outcome { line: *line, ..results.next().expect("they were counted") },
+        Err(reason) => Outcome {
+            line: *line,
+            status: "invalid".into(),
+            code: Some(Code::InvalidJson.name().into()),
+            message: Some(reason.clone()),
+            ..Outcome::default()
+        },
+    };
+    Ok(items.iter().map(outcome).collect())
+}
+
+impl Outcome {
+    fn is_duplicate(&self) -> bool {
+        self.rest.get("duplicate").is_some_and(|duplicate| duplicate == true)
+    }
+
+    fn write(&self, out: &mut impl Write, output: Output) -> io::Result<()> {
+        if output.json {
+            serde_json::to_writer(&mut *out, self)?;
+            return writeln!(out);
+        }
+        write!(out, "line {}: ", self.line)?;
+        if let Some(id) = &self.id {
+            write!(out, "{} ", printable(id))?;
+        }
+        write!(out, "{}{}", self.status, if self.is_duplicate() { " before" } else { "" })?;
+        if let (Some(code), Some(message)) = (&self.code, &self.message) {
+            write!(out, ": {} ({code})", printable(message))?;
+        }
+        for (field, value) in self.rest.iter().filter(|(field, _)| *field != "duplicate") {
+            write!(out, ", {field} {value}")?;
+        }
+        writeln!(out)
+    }
+}
+
+impl Tally {
+    fn count(&mut self, outcome: &Outcome) {
+        *match &*outcome.status {
+            "applied" if outcome.is_duplicate() => &mut self.duplicates,
+            "applied" => &mut self.applied,
+            "refused" => &mut self.refused,
+            _ => &mut self.invalid,
+        } += 1;
+    }
+}

@@ -1,0 +1,34 @@
+//! One module for each command. Each has a clap `Args`, whose doc comment is its help, and a
+//! `run(Args, Output) -> anyhow::Result<ExitCode>`.
+
+mod apply;
+mod balance;
+mod bench;
+mod completions;
+mod serve;
+mod statement;
+mod token;
+
+macro_rules! commands {
+    ($($variant:ident => $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command { $($variant(Box<$module::Args>),)* }
+
+        impl Command {
+            pub fn run(self, output: crate::Output) -> anyhow::Result<std::process::ExitCode> {
+                match self { $(Self::$variant(args) => $module::run(*args, output),)* }
+            }
+        }
+    };
+}
+
+// In the order of the help.
+commands! {
+    Serve => serve,
+    Apply => apply,
+    Balance => balance,
+    Token => token,
+    Statement => statement,
+    Bench => bench,
+    Completions => completions,
+}

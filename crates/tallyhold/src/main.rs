@@ -1,0 +1,67 @@
+//! The `tallyhold` command: the server, and the tools that talk to it.
+
+mod client;
+mod commands;
+mod config;
+mod environment;
+mod logging;
+mod output;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use commands::Command;
+use output::Output;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The command could not do its work. 1 is left for "it did, and the answer is no".
+const EXIT_FAILED: u8 = 2;
+
+const EXAMPLES: &str = r#"Examples:
+  tallyhold serve
+  tallyhold apply '{"op":"define_asset","asset":"USD","scale":2}'
+  tallyhold apply payments.jsonl
+  tallyhold balance ada"#;
+
+/// An account ledger: balances, holds and payments, each on disk before its reply.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON, for programs.
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    cli.command.run(Output { json: cli.json }).unwrap_or_else(|error| {
+        // A reader such as `head` has seen enough, and wants no complaint.
+        let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+        if kind != Some(io::ErrorKind::BrokenPipe) {
+            eprintln!("error: {error:#}");
+        }
+        ExitCode::from(EXIT_FAILED)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_command_has_help_with_examples() {
+        let cli = super::Cli::command();
+        for command in cli.get_subcommands() {
+            let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(command.get_about().is_some(), "{command} has no summary");
+            assert!(examples.contains(&format!("tallyhold {command}")), "{command} has no example");
+        }
+        cli.debug_assert();
+    }
+}

@@ -1,0 +1,240 @@
+//! Runs `tallyhold serve` on a folder and ports of its own, and talks to it.
+
+mod resp;
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Seek, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use ureq::http::Request;
+
+pub use resp::{Resp, encode};
+
+/// Far longer than anything takes, so that only a hang reaches it.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The binary, with none of the settings of whoever runs the tests.
+pub fn tallyhold() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tallyhold"));
+    for (name, _) in std::env::vars_os() {
+        if name.as_encoded_bytes().starts_with(b"TALLYHOLD_") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// What a finished command left.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    /// Its output, which it must have given with exit status 0.
+    #[track_caller]
+    pub fn success(&self) -> &str {
+        assert_eq!(self.code, Some(0), "{self:?}");
+        &self.stdout
+    }
+
+    /// Checks that it gave up, and said `cause`.
+    #[track_caller]
+    pub fn failure(&self, cause: &str) {
+        assert!(self.code == Some(2) && self.stderr.contains(cause), "no {cause:?} in {self:?}");
+    }
+
+    pub fn json_lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+/// Runs `command` to its end, with `input` on its standard input.
+pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(input.as_ref()).and_then(|()| file.rewind()).unwrap();
+    let output =
+        command.stdin(file).output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    Ran { code: output.status.code(), stdout, stderr }
+}
+
+/// Asks until `find` gives something.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = find() {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// A server, which is killed when this is dropped.
+pub struct Server {
+    pub url: String,
+    pub resp_address: SocketAddr,
+    pub token: String,
+    /// Its working folder, which holds its data, its configuration and its log.
+    pub folder: TempDir,
+    child: Child,
+}
+
+impl Server {
+    pub fn start() -> Self {
+        Self::with_config("")
+    }
+
+    pub fn with_config(toml: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        fs::write(folder.path().join("tallyhold.toml"), toml).unwrap();
+        let (child, url, resp_address) = spawn(&folder);
+        let token = service::read_admin_token(&folder.path().join("tallyhold-data")).unwrap();
+        Self { url, resp_address, token, folder, child }
+    }
+
+    /// Defines USD at scale 2, opens the accounts, and gives each its amount.
+    pub fn funded(self, accounts: &[(&str, u64)]) -> Self {
+        self.apply(json!({"op": "define_asset", "asset": "USD", "scale": 2}));
+        for &(account, amount) in accounts {
+            self.apply(json!({"op": "open_account", "account": account}));
+            if amount > 0 {
+                let id = format!("funds-{account}");
+                self.apply(json!({
+                    "op": "deposit", "id": id, "account": account, "asset": "USD", "amount": amount
+                }));
+            }
+        }
+        self
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.folder.path().join("tallyhold-data")
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn wait(&mut self) -> ExitStatus {
+        eventually("the server to exit", || self.child.try_wait().unwrap())
+    }
+
+    /// Stops it with SIGTERM, and checks that it ended well.
+    #[track_caller]
+    pub fn stop(&mut self) {
+        self.signal(Signal::TERM);
+        assert_eq!(self.wait().code(), Some(0));
+    }
+
+    pub fn kill(&mut self) {
+        self.child.kill().unwrap();
+        self.wait();
+    }
+
+    /// Starts it again on the same folder and new ports, after a `kill -9` if it is running.
+    pub fn restart(&mut self) {
+        self.kill();
+        (self.child, self.url, self.resp_address) = spawn(&self.folder);
+    }
+
+    /// `tallyhold`, set up to talk to this server. It finds the token in the data folder.
+    pub fn command(&self) -> Command {
+        let mut command = tallyhold();
+        command.current_dir(&self.folder).env("TALLYHOLD_URL", &self.url);
+        command
+    }
+
+    pub fn cli(&self, args: &[&str]) -> Ran {
+        run(self.command().args(args), "")
+    }
+
+    /// A Redis protocol connection that has given the admin token.
+    pub fn resp(&self) -> Resp {
+        let mut resp = Resp::connect(self.resp_address);
+        assert_eq!(resp.call(&format!("AUTH {}", self.token)), "OK");
+        resp
+    }
+
+    pub fn get(&self, path: &str) -> (u16, Value) {
+        self.http("GET", path, "")
+    }
+
+    pub fn post(&self, path: &str, body: &Value) -> (u16, Value) {
+        self.http("POST", path, &body.to_string())
+    }
+
+    pub fn http(&self, method: &str, path: &str, body: &str) -> (u16, Value) {
+        let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.url))
+            .header("authorization", format!("Bearer {}", self.token))
+            .header("content-type", "application/json");
+        let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
+        let mut reply = agent.run(request.body(body).unwrap()).unwrap();
+        let text = reply.body_mut().read_to_string().unwrap();
+        (reply.status().as_u16(), serde_json::from_str(&text).unwrap_or(Value::String(text)))
+    }
+
+    /// One series of `/metrics`, named without `tallyhold_`.
+    #[track_caller]
+    pub fn metric(&self, series: &str) -> f64 {
+        let (text, start) = (self.get("/metrics").1, format!("tallyhold_{series} "));
+        let value = text.as_str().unwrap().lines().find_map(|line| line.strip_prefix(&start));
+        value.unwrap_or_else(|| panic!("no {series} in {text}")).parse().unwrap()
+    }
+
+    /// Sends an operation that must be applied.
+    #[track_caller]
+    pub fn apply(&self, operation: Value) {
+        let (status, result) = self.post("/v1/operations", &operation);
+        assert_eq!(status, 200, "{operation}: {result}");
+    }
+
+    /// An account's total, available and frozen USD, with spaces between.
+    pub fn usd(&self, account: &str) -> String {
+        let reply = self.resp().call(&format!("BALANCE {account} USD"));
+        reply.rsplit_once(' ').unwrap().0.trim_start_matches('[').to_owned()
+    }
+}
+
+fn spawn(folder: &TempDir) -> (Child, String, SocketAddr) {
+    let log = folder.path().join("log");
+    let mut child = tallyhold()
+        .args(["serve", "--json", "--listen", "127.0.0.1:0", "--resp", "127.0.0.1:0"])
+        .args(["--config", "tallyhold.toml", "--log", "debug"])
+        .current_dir(folder)
+        .stdout(Stdio::piped())
+        .stderr(File::options().create(true).append(true).open(&log).unwrap())
+        .spawn()
+        .unwrap();
+    let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
+    let line = line.unwrap_or_else(|| panic!("no server: {}", fs::read_to_string(log).unwrap()));
+    let listening: Value = serde_json::from_str(&line.unwrap()).unwrap();
+    let [url, resp] = ["url", "resp"].map(|key| listening[key].as_str().unwrap());
+    (child, url.into(), resp.parse().unwrap())
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            eprintln!("The server's log:\n{}", self.log());
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The real binary, as its users meet it: over sockets, from a shell, and when it is killed.
+
+mod apply;
+mod clients;
+mod crashes;
+mod harness;
+mod races;
+mod redis;
+mod redis_limits;
+mod serve;
+mod tools;
