@@ -202,7 +202,7 @@ impl Pipeline {
                 }
             };
             if let Err(cause) = answered {
-                script.play(0.., out, |out, _: usize| out.error("UNAVAILABLE", &cause));
+                script.play(0.., out, |out, _: usize| out.error("UNAVAILABLE", cause));
                 self.failed = true;
             }
             self.in_flight.pop_front();
