@@ -13,19 +13,17 @@ use std::sync::{Arc, RwLock, RwLockWriteGuard};
 use blake3::Hash;
 use engine::{Engine, Unavailable};
 use jiff::Timestamp;
-use ledger::{Document, Ledger};
+use ledger::Document;
 use model::{Code, Commands, Problem, Put, Time, check_name};
 use serde::{Deserialize, Serialize};
 
-use crate::{Grant, Role, secret};
+use crate::{Grant, Role, documents, secret};
 
 /// The most tokens in force, all of which are kept in memory.
 pub const TOKENS_MAX: usize = 1_000_000;
 
 const PREFIX: &str = "token/";
 const ADMIN: &str = "admin";
-/// How many documents one turn on the writer's thread copies.
-const LOAD_PAGE: usize = 1000;
 const UNPOISONED: &str = "nothing panics while it holds the tokens";
 
 /// A token as its document has it.
@@ -67,12 +65,10 @@ impl Tokens {
     pub(crate) fn load(engine: Engine, admin_token: &str) -> Result<Self, TokenError> {
         let admin = (blake3::hash(admin_token.as_bytes()), Grant::new(ADMIN, Role::Admin));
         let mut in_force = HashMap::from([admin]);
-        let mut after = String::new();
-        loop {
-            let page = parse_page(engine.read(page_after(&after, LOAD_PAGE)).wait()?)?;
-            let Some(last) = page.last() else { break };
-            after.clone_from(&last.name);
-            for token in page.into_iter().filter(|token| token.revoked_at.is_none()) {
+        for document in documents::scan(&engine, PREFIX) {
+            let (key, document) = document?;
+            let token = parse(&key, &document)?;
+            if token.revoked_at.is_none() {
                 in_force.insert(token.hash, Grant::new(&token.name, token.role));
             }
         }
@@ -85,9 +81,10 @@ impl Tokens {
         self.in_force.read().expect(UNPOISONED).get(&hash).cloned()
     }
 
-    /// Up to `limit` tokens, revoked ones too, whose names sort after `after`.
-    pub async fn list(&self, after: &str, limit: usize) -> Result<Vec<Token>, TokenError> {
-        parse_page(self.engine.read(page_after(after, limit)).await?)
+    /// Up to `limit` tokens, revoked ones too, whose names sort after `after`. It blocks.
+    pub fn list(&self, after: &str, limit: usize) -> Result<Vec<Token>, TokenError> {
+        let page = documents::page(&self.engine, PREFIX, &key(after), limit)?;
+        page.iter().map(|(key, document)| parse(key, document)).collect()
     }
 
     /// Makes a token and returns it with its secret, which cannot be had again.
@@ -186,21 +183,6 @@ fn key(name: &str) -> String {
 
 fn now() -> Timestamp {
     Time::from(Timestamp::now()).to_timestamp()
-}
-
-type Page = Vec<(String, Document)>;
-
-/// The read that copies one page. Parsing is left until it is off the writer's thread.
-fn page_after(name: &str, limit: usize) -> impl FnOnce(&Ledger) -> Page + use<> {
-    let after = key(name);
-    move |ledger| {
-        let documents = ledger.documents(PREFIX, &after).take(limit);
-        documents.map(|(key, document)| (key.to_owned(), document.clone())).collect()
-    }
-}
-
-fn parse_page(page: Page) -> Result<Vec<Token>, TokenError> {
-    page.iter().map(|(key, document)| parse(key, document)).collect()
 }
 
 fn parse(key: &str, document: &Document) -> Result<Token, TokenError> {

@@ -104,7 +104,7 @@ pub(super) fn json(value: &impl Serialize) -> Response {
     json_bytes(serde_json::to_vec(value).expect("replies always encode"))
 }
 
-pub(super) fn json_bytes(bytes: Vec<u8>) -> Response {
+pub(super) fn json_bytes(bytes: impl Into<Body>) -> Response {
     let mut response = Response::new(bytes.into());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response

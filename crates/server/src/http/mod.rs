@@ -82,7 +82,7 @@ impl Api {
             let connection = self.http.serve_connection(TokioIo::new(stream.as_mut()), answer);
             let mut connection = pin!(connection);
             let shutdown = context.shutdown.child_token();
-            // A stranger, who has shown no token yet, does not get the long idle time.
+            // A connection that has never sent a request does not get the long idle time.
             let silent = async {
                 tokio::time::sleep(context.limits.stall).await;
                 if has_asked.load(Relaxed) {

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
-use axum::routing::get;
 use axum::{Extension, Router};
 use service::Need;
-use utoipa::openapi::OpenApi;
-use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter, UtoipaMethodRouterExt};
 use utoipa_axum::routes;
 
 use super::error::Error;
 use super::guard::{self, Guard};
-use super::{accounts, body, feed, holds, operations, schema, status, tokens};
+use super::{accounts, feed, holds, operations, schema, status, tokens};
 use crate::Context;
 
 pub(super) fn router(context: &Context) -> Router {
+    let description = status::Description::default();
     Table { context, router: OpenApiRouter::with_openapi(schema::outline()) }
         .public(routes!(status::health))
+        .public(routes!(status::description).layer(Extension(description.clone())))
         .guarded(Need::Submit, routes!(operations::submit))
         .guarded(Need::Read, routes!(operations::operation))
         .guarded(Need::ReadOwn, routes!(accounts::account))
@@ -33,7 +33,7 @@ pub(super) fn router(context: &Context) -> Router {
         .guarded(Need::Admin, routes!(tokens::list_tokens))
         .guarded(Need::Admin, routes!(tokens::create_token))
         .guarded(Need::Admin, routes!(tokens::revoke_token))
-        .finish()
+        .finish(&description)
 }
 
 /// Takes a route only together with who may call it.
@@ -59,18 +59,14 @@ impl Table<'_> {
         Self { router: self.router.routes((schemas, paths, handler)), ..self }
     }
 
-    fn finish(self) -> Router {
-        let (router, description) = self.router.split_for_parts();
+    fn finish(self, description: &status::Description) -> Router {
+        let (router, api) = self.router.split_for_parts();
+        description.get_or_init(|| api.to_json().expect("the description encodes").into());
         router
-            .route("/openapi.json", get(describe).layer(Extension(Arc::new(description))))
             .fallback(no_such_route)
             .method_not_allowed_fallback(wrong_method)
             .with_state(self.context.clone())
     }
-}
-
-async fn describe(Extension(description): Extension<Arc<OpenApi>>) -> axum::response::Response {
-    body::json(&*description)
 }
 
 async fn no_such_route(request: Request) -> Error {

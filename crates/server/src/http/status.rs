@@ -1,9 +1,12 @@
-//! What monitoring asks.
+//! What the server says about itself.
+
+use std::sync::{Arc, OnceLock};
 
 use axum::Extension;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -27,6 +30,20 @@ struct Health {
 pub(super) async fn health(State(context): State<Context>) -> Result<Response, Error> {
     context.service.engine().health()?;
     Ok(body::json(&Health { status: "ready" }))
+}
+
+/// Filled in once every route is known, which is before any is served.
+pub(super) type Description = Arc<OnceLock<Bytes>>;
+
+/// Read this description.
+#[utoipa::path(
+    get,
+    path = "/openapi.json",
+    tag = "monitoring",
+    responses((status = 200, description = "OpenAPI 3.1", body = Object))
+)]
+pub(super) async fn description(Extension(description): Extension<Description>) -> Response {
+    body::json_bytes(description.wait().clone())
 }
 
 /// Read the metrics, for Prometheus.

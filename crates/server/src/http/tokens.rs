@@ -145,7 +145,7 @@ pub(super) async fn list_tokens(
 ) -> Result<Response, Error> {
     let limit = page_size(query.limit)?;
     let after = query.cursor.unwrap_or_default();
-    let tokens = context.service.tokens().list(&after, limit + 1).await?;
+    let tokens = context.blocking(move |service| service.tokens().list(&after, limit + 1)).await?;
     let next = (tokens.len() > limit).then(|| tokens[limit - 1].name.clone());
     let tokens = tokens.into_iter().take(limit).map(Token::from).collect();
     Ok(body::json(&Tokens { tokens, next }))

@@ -66,7 +66,8 @@ fn every_route_admits_only_its_roles() {
     for (route, methods) in description["paths"].as_object().unwrap() {
         for method in methods.as_object().unwrap().keys() {
             let is_listed = table.iter().any(|row| (row.0, row.1) == (method, route));
-            assert!(is_listed || route == "/healthz", "add {method} {route} to this test");
+            let is_public = ["/healthz", "/openapi.json"].contains(&route.as_str());
+            assert!(is_listed || is_public, "add {method} {route} to this test");
         }
     }
 }
