@@ -146,6 +146,7 @@ pub(super) async fn customer(
 #[into_params(parameter_in = Query)]
 pub(super) struct BalancesQuery {
     /// The last page's `next`.
+    #[param(pattern = "^[0-9]+-[0-9]+$")]
     cursor: Option<String>,
     #[param(minimum = 1, maximum = 10000, default = 1000)]
     limit: Option<usize>,

@@ -82,8 +82,10 @@ pub(super) struct HoldsQuery {
     /// Only this account's, oldest first. Without it, everyone's, in no order.
     account: Option<String>,
     /// Only those made before this time, or before this day began.
+    #[param(pattern = "^[0-9]{4}-[0-9]{2}-[0-9]{2}", example = "2026-01-31")]
     before: Option<String>,
     /// The time zone of a bare date; by default the server's.
+    #[param(min_length = 1, example = "Asia/Shanghai")]
     tz: Option<String>,
     /// The last page's `next`.
     #[param(value_type = Option<String>, pattern = "^[0-9]+$")]
