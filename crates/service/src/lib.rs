@@ -6,6 +6,7 @@
 pub mod cases;
 pub mod documents;
 mod grant;
+mod pause;
 mod secret;
 mod tokens;
 
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use engine::Engine;
 pub use grant::{Grant, Need, Role};
 use jiff::tz::TimeZone;
+pub use pause::PauseError;
 pub use secret::{ADMIN_TOKEN_FILE, AdminTokenError, read_admin_token};
 pub use tokens::{TOKENS_MAX, Token, TokenError, Tokens};
 
@@ -40,6 +42,8 @@ pub enum StartError {
     AdminToken(#[from] AdminTokenError),
     #[error(transparent)]
     Tokens(#[from] TokenError),
+    #[error(transparent)]
+    Pause(#[from] PauseError),
 }
 
 /// A running ledger and its tokens. Clones share everything.
@@ -49,6 +53,7 @@ pub struct Service(Arc<Shared>);
 struct Shared {
     engine: Engine,
     tokens: Tokens,
+    pause: pause::Pause,
     timezone: TimeZone,
 }
 
@@ -57,7 +62,8 @@ impl Service {
     pub fn start(engine: Engine, settings: Settings) -> Result<Self, StartError> {
         let admin_token = secret::admin_token(settings.admin_token, &settings.data_dir)?;
         let tokens = Tokens::load(engine.clone(), &admin_token)?;
-        Ok(Self(Arc::new(Shared { engine, tokens, timezone: settings.timezone })))
+        let pause = pause::Pause::read(&settings.data_dir)?;
+        Ok(Self(Arc::new(Shared { engine, tokens, pause, timezone: settings.timezone })))
     }
 
     pub fn engine(&self) -> &Engine {
