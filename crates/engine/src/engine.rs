@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::JoinHandle;
 
-use journal::OsDisk;
 use ledger::Ledger;
 use model::{Commands, Sequence};
 use store::{DiskShelves, Identity, LedgerId};
@@ -14,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use crate::folder::{Folder, io_error};
 use crate::queue::{Request, Write};
 use crate::writer::Writer;
-use crate::{Answer, Committer, EngineError, Machine, Options, Pending, Unavailable};
+use crate::{Answer, EngineError, Machine, Options, Pending, Unavailable};
 
 /// What a submission takes of the queue besides its commands, so that empty ones are bounded too.
 const SUBMISSION_OVERHEAD_BYTES: usize = 256;
@@ -64,19 +63,14 @@ impl Engine {
     /// back in place when this returns.
     pub fn open(path: &Path, options: Options) -> Result<Self, EngineError> {
         let mut folder = Folder::open(path)?;
+        folder.check_not_unfinished()?;
         let mut random = [[0; 16]; 2];
         getrandom::fill(random.as_flattened_mut()).expect("the system has random numbers");
         let identity = Identity { ledger: LedgerId(random[0]), secret: random[1] };
         let shelves = Arc::new(DiskShelves::open(&folder.store(), options.cache_bytes)?);
         let machine = Machine::open(shelves, options.store, identity)?;
-        let log = folder.log();
-        let disk = Arc::new(OsDisk::open(&log).map_err(io_error(&log))?);
-        let (committer, recovery) = Committer::open(machine, disk, options.journal)?;
+        let committer = folder.recover(machine, options.journal)?;
         folder.mark_complete()?;
-        if let Some(torn) = recovery.torn_tail {
-            let (file, offset, copy) = (torn.file.display(), torn.offset, torn.set_aside);
-            tracing::warn!(%file, offset, ?copy, "set aside the torn end of the log, which a crash cut short");
-        }
 
         let ledger_id = committer.machine.store().ledger_id();
         let (published, sequence) = watch::channel(committer.machine.ledger().sequence());

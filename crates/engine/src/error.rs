@@ -11,7 +11,7 @@ use store::StoreError;
 pub enum EngineError {
     #[error("{} is in use by another Tallyhold process", .0.display())]
     Locked(PathBuf),
-    #[error("{} has other files in it and is not a Tallyhold data folder; name a new or empty one", .0.display())]
+    #[error("{} has a log or a store but no FORMAT file, so it is damaged or is not a Tallyhold data folder", .0.display())]
     NotALedger(PathBuf),
     #[error(
         "{} has data format {found}, and this release reads only format {}; use a newer Tallyhold",
@@ -24,6 +24,10 @@ pub enum EngineError {
         ledger::RULES_VERSION
     )]
     OtherRules { index: u64, found: u16 },
+    #[error("{} holds a first backup that was never finished; run `tallyhold backup` on it again", .0.display())]
+    UnfinishedBackup(PathBuf),
+    #[error("there is no ledger in {}", .0.display())]
+    NoLedger(PathBuf),
     #[error("batch {index} of the log cannot be read")]
     BadBatch { index: u64 },
     #[error("{} is missing, and with it part of the ledger; restore a backup", .0.display())]

@@ -4,11 +4,17 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::EngineError;
+use journal::OsDisk;
+
+use crate::{Committer, EngineError, Machine};
 
 /// The version of everything that is stored in a data folder.
 pub const FORMAT_VERSION: u32 = 1;
+
+/// It marks a backup, or a ledger restored from one, until a person says that it may act.
+pub const PAUSED_FILE: &str = "PAUSED";
 
 const FORMAT_FILE: &str = "FORMAT";
 const FORMAT_PREFIX: &str = "tallyhold data format ";
@@ -25,6 +31,10 @@ pub(crate) fn io_error(path: &Path) -> impl FnOnce(io::Error) -> EngineError {
     move |source| EngineError::Io { path: path.into(), source }
 }
 
+fn names_no_format(path: &Path) -> EngineError {
+    io_error(path)(io::Error::other("it names no data format"))
+}
+
 impl Folder {
     pub fn open(path: &Path) -> Result<Self, EngineError> {
         DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(io_error(path))?;
@@ -33,8 +43,35 @@ impl Folder {
             return Err(EngineError::NotALedger(path.into()));
         }
         let format = File::options().read(true).append(true).create(true).open(&format_path);
-        let mut format = format.map_err(io_error(&format_path))?;
-        format.try_lock().map_err(|error| match error {
+        let folder = Self::lock(path, format.map_err(io_error(&format_path))?, File::try_lock)?;
+        if folder.is_new {
+            folder.sync_names()?;
+        }
+        Ok(folder)
+    }
+
+    /// Opens a ledger's folder for reading. Others may read it too, but nobody can write.
+    pub fn read_only(path: &Path) -> Result<Self, EngineError> {
+        let format_path = path.join(FORMAT_FILE);
+        let folder = match File::open(&format_path) {
+            Ok(format) => Self::lock(path, format, File::try_lock_shared)?,
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(io_error(&format_path)(error));
+            }
+            Err(_) if path.join("store").exists() => return Err(EngineError::Missing(format_path)),
+            Err(_) => return Err(EngineError::NoLedger(path.into())),
+        };
+        folder.check_not_unfinished()?;
+        if folder.is_new { Err(names_no_format(&format_path)) } else { Ok(folder) }
+    }
+
+    fn lock(
+        path: &Path,
+        mut format: File,
+        lock: fn(&File) -> Result<(), TryLockError>,
+    ) -> Result<Self, EngineError> {
+        let format_path = path.join(FORMAT_FILE);
+        lock(&format).map_err(|error| match error {
             TryLockError::WouldBlock => EngineError::Locked(path.into()),
             TryLockError::Error(source) => io_error(&format_path)(source),
         })?;
@@ -42,7 +79,6 @@ impl Folder {
         format.read_to_string(&mut text).map_err(io_error(&format_path))?;
         let folder = Self { path: path.into(), format, is_new: text.is_empty() };
         if folder.is_new {
-            folder.sync_names()?;
             return Ok(folder);
         }
         match text.strip_prefix(FORMAT_PREFIX).and_then(|rest| rest.trim_end().parse().ok()) {
@@ -50,7 +86,7 @@ impl Folder {
             Some(found) if found > FORMAT_VERSION => {
                 return Err(EngineError::NewerFormat { folder: path.into(), found });
             }
-            _ => return Err(io_error(&format_path)(io::Error::other("it names no data format"))),
+            _ => return Err(names_no_format(&format_path)),
         }
         folder.check_parts()?;
         Ok(folder)
@@ -67,6 +103,50 @@ impl Folder {
         } else {
             Ok(())
         }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.is_new
+    }
+
+    fn is_paused(&self) -> bool {
+        self.path.join(PAUSED_FILE).exists()
+    }
+
+    pub fn pause(&self) -> Result<(), EngineError> {
+        let path = self.path.join(PAUSED_FILE);
+        File::create(&path).and_then(|file| file.sync_all()).map_err(io_error(&path))?;
+        self.sync_names()
+    }
+
+    /// What a first backup left unfinished would otherwise pass for an empty ledger.
+    pub fn check_not_unfinished(&self) -> Result<(), EngineError> {
+        if self.is_new && self.is_paused() {
+            return Err(EngineError::UnfinishedBackup(self.path.clone()));
+        }
+        Ok(())
+    }
+
+    /// Brings `machine`, which is this folder's, up to date from the log.
+    pub fn recover(
+        &self,
+        machine: Machine,
+        options: journal::Options,
+    ) -> Result<Committer, EngineError> {
+        if self.is_paused() {
+            machine.store().discard_drafts()?;
+        }
+        let disk = Arc::new(OsDisk::open(self.log()).map_err(io_error(&self.log()))?);
+        let (committer, recovery) = Committer::open(machine, disk, options)?;
+        if let Some(torn) = recovery.torn_tail {
+            let (file, offset, copy) = (torn.file.display(), torn.offset, torn.set_aside);
+            tracing::warn!(%file, offset, ?copy, "set aside the torn end of the log, which a crash cut short");
+        }
+        Ok(committer)
     }
 
     pub fn log(&self) -> PathBuf {
@@ -100,5 +180,12 @@ impl Folder {
     pub fn free_bytes(&self) -> Option<u64> {
         let disk = rustix::fs::fstatvfs(&self.format).ok()?;
         (disk.f_blocks > 0).then(|| disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // Closing is not enough: a child process that another thread is starting shares the lock.
+        drop(self.format.unlock());
     }
 }

@@ -10,28 +10,37 @@
 //! All of that is in [`Committer`] and [`Machine`], which have no threads and no clock, so that a
 //! simulator can drive them as the writer does.
 
+mod backup;
 mod batch;
 mod clock;
 mod committer;
 mod engine;
 mod error;
+mod export;
 mod folder;
+mod head;
 mod machine;
 mod options;
+mod postings;
 mod queries;
 mod queue;
 mod upkeep;
+mod verify;
 mod writer;
 
+pub use backup::{Backup, BackupError, Received};
 pub use batch::{Batch, Part};
 pub use clock::Clock;
 pub use committer::Committer;
 pub use engine::{Engine, Stats};
 pub use error::{EngineError, QueryError, Unavailable};
-pub use folder::FORMAT_VERSION;
+pub use export::{Export, ExportError};
+pub use folder::{FORMAT_VERSION, PAUSED_FILE};
+pub use head::{BadHead, Head};
 pub use machine::Machine;
 pub use options::Options;
 pub use queries::{BalancesCursor, BalancesPage, Found};
 pub use queue::{Answer, Pending};
 pub use store::{ChainHash, LedgerId, StoreError, View};
+pub use verify::{Verified, VerifyError, verify};
 pub use {ledger, model};

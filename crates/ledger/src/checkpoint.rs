@@ -20,26 +20,46 @@ impl Ledger {
     /// What has changed since the last call, in the order of the keys.
     pub fn take_changes(&mut self) -> Vec<Change> {
         fn pages(table: u8, changes: &mut Vec<Change>) -> impl FnMut(u32, Vec<u8>) {
-            move |number, bytes| {
-                changes.push(([&[table][..], &number.to_be_bytes()].concat(), Some(bytes)));
-            }
+            move |number, bytes| changes.push((page_key(table, number), Some(bytes)))
         }
         let mut changes = Vec::new();
         self.assets.entries.save(pages(ASSETS, &mut changes));
         self.accounts.balances.save(pages(BALANCES, &mut changes));
         self.customers.entries.save(pages(CUSTOMERS, &mut changes));
         for key in std::mem::take(&mut self.documents_changed) {
-            let value = self.documents.get(&key).map(|document| {
-                let mut bytes = Vec::new();
-                model::encode(&(document.version, &*document.body), &mut bytes);
-                bytes
-            });
-            changes.push(([&[DOCUMENTS], key.as_bytes()].concat(), value));
+            changes.push((document_key(&key), self.documents.get(&key).map(document_value)));
         }
         self.holds.slots.save(pages(HOLDS, &mut changes));
         self.accounts.names.entries.save(pages(NAMES, &mut changes));
         changes
     }
+
+    /// Every key with its value, in order, whether it has changed or not.
+    pub fn whole_state(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let keyed = |table| move |(number, bytes)| (page_key(table, number), bytes);
+        let documents = self.documents.iter();
+        (self.assets.entries.all_pages().map(keyed(ASSETS)))
+            .chain(self.accounts.balances.all_pages().map(keyed(BALANCES)))
+            .chain(self.customers.entries.all_pages().map(keyed(CUSTOMERS)))
+            .chain(documents.map(|(key, document)| (document_key(key), document_value(document))))
+            .chain(self.holds.slots.all_pages().map(keyed(HOLDS)))
+            .chain(self.accounts.names.entries.all_pages().map(keyed(NAMES)))
+            .collect()
+    }
+}
+
+fn page_key(table: u8, number: u32) -> Vec<u8> {
+    [&[table][..], &number.to_be_bytes()].concat()
+}
+
+fn document_key(key: &str) -> Vec<u8> {
+    [&[DOCUMENTS], key.as_bytes()].concat()
+}
+
+fn document_value(document: &Document) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    model::encode(&(document.version, &*document.body), &mut bytes);
+    bytes
 }
 
 /// Builds a ledger from the keys and values that [`Ledger::take_changes`] has left.

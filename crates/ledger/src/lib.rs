@@ -7,6 +7,7 @@
 
 mod checkpoint;
 mod past;
+mod postings;
 mod read;
 mod rules;
 mod state;

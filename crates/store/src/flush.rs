@@ -28,6 +28,8 @@ pub struct Flush {
     pub(crate) mark: Mark,
     /// Shelves that only earlier marks need.
     pub(crate) retired: Vec<String>,
+    /// It leaves the state and the mark as they are.
+    pub(crate) is_draft: bool,
 }
 
 /// A finished [`Flush`], for [`Store::finish_flush`](crate::Store::finish_flush).
@@ -63,7 +65,9 @@ impl Flush {
         }
 
         // Until this load ends, recovery starts from the mark before and ignores all of the above.
-        write_state(&*self.state.0, &self.state.1, &mark)?;
+        if !self.is_draft {
+            write_state(&*self.state.0, &self.state.1, &mark)?;
+        }
 
         self.retired.iter().try_for_each(|name| self.shelves.remove(name))?;
         Ok(Flushed { segment, generation, checkpoint: mark.checkpoint })

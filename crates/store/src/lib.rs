@@ -29,5 +29,5 @@ pub use postings::{Merge, Merged, Rows, Run, Summary};
 #[cfg(feature = "sim")]
 pub use shelves::sim;
 pub use shelves::{Bytes, DiskShelves, Fill, Shelf, Shelves, Visit};
-pub use store::{Options, Store};
+pub use store::{Options, Origin, Store};
 pub use view::View;

@@ -5,10 +5,10 @@ use std::fmt;
 use model::{Sequence, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::ChainHash;
 use crate::events::Events;
 use crate::ids::Sealed;
 use crate::postings::SegmentLabel;
+use crate::{Bytes, ChainHash, Shelf, StoreError};
 
 pub(crate) const STATE: &str = "state";
 pub(crate) const EVENTS: &str = "events";
@@ -75,6 +75,12 @@ impl Mark {
             growing_after: Sequence(0),
             segments: Vec::new(),
         }
+    }
+
+    pub fn read(state: &dyn Shelf) -> Result<Option<Self>, StoreError> {
+        let parse = |bytes: Bytes| postcard::from_bytes(&bytes);
+        let mark = state.get(MARK_KEY)?.map(parse).transpose();
+        mark.map_err(|_| state.damaged("its mark cannot be read"))
     }
 
     /// The shelves that hold something that counts, besides the state's.

@@ -1,8 +1,12 @@
 //! The writer's side of the store.
 
+mod audit;
+mod copy;
+
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+pub use copy::Origin;
 use model::{BalanceNumber, Event, EventBytes, Key, Lane, Posting, Sequence, Stream};
 
 use crate::error::Result;
@@ -83,9 +87,8 @@ impl Store {
         let state = shelves.open(STATE, true)?;
         // Nothing else would show that one of its tables had been swapped for an older one.
         state.check()?;
-        let mark: Mark = match state.get(MARK_KEY)? {
-            Some(bytes) => postcard::from_bytes(&bytes)
-                .map_err(|_| state.damaged("its mark cannot be read"))?,
+        let mark = match Mark::read(&*state)? {
+            Some(mark) => mark,
             None if names.iter().any(|name| name != STATE) => {
                 return Err(state.damaged("its mark is missing"));
             }
@@ -243,6 +246,7 @@ impl Store {
                 segments: self.segments.iter().map(|segment| segment.label).collect(),
             },
             retired: std::mem::take(&mut self.retired),
+            is_draft: false,
         }
     }
 

@@ -14,6 +14,7 @@
 mod audit;
 mod crowds;
 mod naive;
+mod real;
 mod time;
 mod workload;
 mod world;

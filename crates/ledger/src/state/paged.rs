@@ -74,6 +74,18 @@ impl<T> Paged<T> {
         }
     }
 
+    /// The number and bytes of every page.
+    pub fn all_pages(&self) -> impl Iterator<Item = (u32, Vec<u8>)>
+    where
+        T: Serialize,
+    {
+        (0..).zip(&self.pages).map(|(number, page)| {
+            let mut bytes = Vec::new();
+            model::encode(&page.items, &mut bytes);
+            (number, bytes)
+        })
+    }
+
     /// Takes back a saved page. `None` if it does not decode or is not the next one.
     pub fn load(&mut self, number: u32, bytes: &[u8]) -> Option<()>
     where

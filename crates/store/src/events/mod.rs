@@ -3,6 +3,7 @@
 //! Full blocks go on a shelf under their last sequence. The block being filled is saved with the
 //! mark. Replay makes the very same blocks again, so any that lie past the mark do no harm.
 
+mod audit;
 mod block;
 
 use std::ops::ControlFlow;

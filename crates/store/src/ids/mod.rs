@@ -146,25 +146,30 @@ impl Lookup {
         self.candidates.is_empty() && self.generations.is_empty()
     }
 
-    /// The latest `limit` events that have `key`, newest first.
-    pub(crate) fn finish(
-        mut self,
-        shelf: &dyn Shelf,
-        events: &Events,
-        key: Key<'_>,
-        limit: usize,
-    ) -> Result<Vec<EventBytes>> {
+    /// The events that may have the key, oldest first.
+    pub(crate) fn candidates(mut self, shelf: &dyn Shelf) -> Result<Vec<Sequence>> {
         for generation in &self.generations {
             generation.find(shelf, self.tag, &mut self.candidates)?;
         }
         self.candidates.sort_unstable();
         self.candidates.dedup();
+        Ok(self.candidates)
+    }
+
+    /// The latest `limit` events that have `key`, newest first.
+    pub(crate) fn finish(
+        self,
+        shelf: &dyn Shelf,
+        events: &Events,
+        key: Key<'_>,
+        limit: usize,
+    ) -> Result<Vec<EventBytes>> {
         let confirm = |event: &Event<'_>| {
             let mut has_key = false;
             event.visit_keys(|other| has_key |= other == key);
             has_key.then(|| EventBytes::of(event))
         };
-        let newest_first = self.candidates.into_iter().rev();
+        let newest_first = self.candidates(shelf)?.into_iter().rev();
         newest_first
             .filter_map(|sequence| events.read(sequence, confirm).transpose())
             .take(limit)

@@ -3,6 +3,7 @@
 //! They gather in [`Recent`]. Each flush sorts them into a [`Segment`], and a [`Merge`] later joins
 //! small segments into large ones. A reader sees a stream as [`Run`]s from all of these.
 
+mod audit;
 mod merge;
 mod recent;
 mod rows;

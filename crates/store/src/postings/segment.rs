@@ -42,7 +42,7 @@ impl SegmentLabel {
 
 pub(crate) struct Segment {
     pub label: SegmentLabel,
-    shelf: Arc<dyn Shelf>,
+    pub(super) shelf: Arc<dyn Shelf>,
     directory: Vec<(Stream, u32)>,
 }
 
@@ -105,10 +105,14 @@ impl Segment {
         Rows::parse(bytes, all).ok_or_else(|| self.unreadable(number))
     }
 
+    /// The position in the directory of the page that would hold the stream.
+    pub(super) fn page_of(&self, stream: Stream) -> usize {
+        self.directory.partition_point(|&(last, _)| last < stream)
+    }
+
     /// Adds the stream's runs to `runs`.
     pub fn runs(self: &Arc<Self>, stream: Stream, runs: &mut Vec<Run>) -> Result<()> {
-        let page = self.directory.partition_point(|&(last, _)| last < stream);
-        let mut reader = SegmentReader::at_page(self, page)?;
+        let mut reader = SegmentReader::at_page(self, self.page_of(stream))?;
         while reader.stream().is_some_and(|found| found < stream) {
             reader.advance()?;
         }
@@ -126,7 +130,7 @@ impl Segment {
 pub(super) struct SegmentReader<'a> {
     pub segment: &'a Segment,
     /// A position in the directory.
-    page_index: usize,
+    pub page_index: usize,
     page: Bytes,
     current: Option<(Stream, Range<usize>)>,
 }

@@ -132,6 +132,9 @@ impl Shelf for TreeShelf {
             self.compact()?;
         }
         self.tidily(|| self.ingest(write))?;
+        // The manifest before would otherwise stay until the tree is next compacted.
+        let freed = self.tree.get_version_history_lock().maintenance(&self.folder, NEWEST);
+        freed.map_err(|error| explain(&self.folder, error))?;
         match self.compact() {
             // The load stands, and the next one compacts.
             Err(StoreError::Full) => Ok(()),

@@ -233,18 +233,20 @@ impl World {
     }
 }
 
+pub fn push(commands: &mut Commands, command: &Command<'_>) {
+    match command {
+        Command::Operation(operation) => commands.push(operation),
+        Command::Retry(operation) => commands.push_retry(operation),
+        Command::Put(put) => commands.push_put(*put),
+    }
+    .unwrap_or_else(|problem| panic!("{command:?} is invalid: {problem}"));
+}
+
 impl Submission {
     fn new(time: Time, parts: Vec<(Name, Vec<Command<'static>>)>) -> Self {
         let encode = |(sender, commands): (Name, Vec<Command<'static>>)| {
             let mut encoded = Commands::new();
-            for command in &commands {
-                match command {
-                    Command::Operation(operation) => encoded.push(operation),
-                    Command::Retry(operation) => encoded.push_retry(operation),
-                    Command::Put(put) => encoded.push_put(*put),
-                }
-                .unwrap_or_else(|problem| panic!("{command:?} is invalid: {problem}"));
-            }
+            commands.iter().for_each(|command| push(&mut encoded, command));
             (sender, commands, encoded)
         };
         Self { time, parts: parts.into_iter().map(encode).collect() }
