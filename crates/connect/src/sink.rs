@@ -1,0 +1,241 @@
+//! The handle that the rest of the program holds.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+
+use engine::Engine;
+use model::Sequence;
+use tokio::sync::{mpsc, oneshot, watch};
+
+use crate::bookmark::Stage;
+use crate::error::Result;
+use crate::feed::Feed;
+use crate::pump::{self, Parking};
+use crate::rules::Rules;
+use crate::{
+    ConfigError, Connector, Fault, Mode, OperationState, Phase, SinkConfig, SinkError, Status,
+    Stuck, SyncState, dialect,
+};
+
+/// How many people's decisions may wait for the loop.
+const REQUESTS_MAX: usize = 64;
+
+/// One configured sink. Clones share it.
+#[derive(Clone)]
+pub struct Sink(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub name: String,
+    pub config: SinkConfig,
+    pub connector: Arc<dyn Connector>,
+    pub rules: Option<Arc<Rules>>,
+    /// Signalled whenever the operations that need a person may have changed.
+    pub stuck_changed: watch::Sender<()>,
+    board: Mutex<Board>,
+}
+
+/// What the loop tells the handle.
+pub(crate) struct Board {
+    pub phase: Phase,
+    pub sequence: Option<Sequence>,
+    /// The end of the transaction under way.
+    pub writing: Sequence,
+    pub parking: Parking,
+    pub error: Option<String>,
+    pub written: u64,
+    pub outages: u64,
+    requests: Option<mpsc::Sender<Request>>,
+}
+
+/// What a person does about an operation in the state `manual`.
+#[derive(Clone, Debug)]
+pub enum Decision {
+    /// Try it once more, now.
+    Retry,
+    /// Never write it. The text is kept in the database.
+    Skip(String),
+}
+
+pub(crate) struct Request {
+    pub sequence: Sequence,
+    pub decision: Decision,
+    pub reply: oneshot::Sender<Result<()>>,
+}
+
+/// A sink's thread. Dropping this abandons any transaction under way and waits for the thread.
+pub struct Running {
+    stop: Option<oneshot::Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Sink {
+    /// Checks all that can be checked without the database.
+    pub fn new(name: &str, config: SinkConfig) -> Result<Self, ConfigError> {
+        let connector = dialect::connector(&config.url).map_err(|problem| ConfigError {
+            sink: name.into(),
+            problem: config.url.scrub(&problem),
+        })?;
+        Self::with_connector(name, config, connector)
+    }
+
+    /// A sink into a target that no URL names.
+    pub fn with_connector(
+        name: &str,
+        config: SinkConfig,
+        connector: Arc<dyn Connector>,
+    ) -> Result<Self, ConfigError> {
+        let error = |problem: String| ConfigError { sink: name.into(), problem };
+        model::check_name("its name", name).map_err(|problem| error(problem.message.into()))?;
+        let rules = if config.rules.is_empty() {
+            let audit = config.audit.balances.is_some() || config.audit.payments.is_some();
+            if !config.ignore.is_empty() || config.start_after > 0 || audit {
+                let problem = "ignore, start_after and audit queries need rules, and it has none";
+                return Err(error(problem.into()));
+            }
+            None
+        } else {
+            let no_sql = || error(format!("{} runs no SQL, so no rules", connector.product()));
+            let quoting = connector.quoting().ok_or_else(no_sql)?;
+            Some(Arc::new(Rules::new(&config, quoting).map_err(error)?))
+        };
+        let board = Mutex::new(Board {
+            phase: Phase::Off,
+            sequence: None,
+            writing: Sequence(0),
+            parking: Parking::default(),
+            error: None,
+            written: 0,
+            outages: 0,
+            requests: None,
+        });
+        let (name, stuck_changed) = (name.into(), watch::Sender::new(()));
+        Ok(Self(Arc::new(Shared { name, config, connector, rules, stuck_changed, board })))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    pub fn config(&self) -> &SinkConfig {
+        &self.0.config
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.0.mode()
+    }
+
+    /// The database's name, such as `PostgreSQL`.
+    pub fn product(&self) -> &'static str {
+        self.0.connector.product()
+    }
+
+    /// Follows the ledger until the result is dropped.
+    pub fn start(&self, engine: &Engine) -> Running {
+        let (stop, stopped) = oneshot::channel();
+        let (requests, queue) = mpsc::channel(REQUESTS_MAX);
+        let mut board = self.0.board();
+        (board.phase, board.requests) = (Phase::Connecting, Some(requests));
+        let (shared, feed) = (self.0.clone(), self.0.feed(engine));
+        let thread = spawn(async move || {
+            tokio::select! {
+                () = pump::run(&shared, feed, queue) => {}
+                _ = stopped => {}
+            }
+            let mut board = shared.board();
+            (board.phase, board.requests, board.writing) = (Phase::Off, None, Sequence(0));
+        });
+        Running { stop: Some(stop), thread: Some(thread) }
+    }
+
+    pub fn status(&self) -> Status {
+        let board = self.0.board();
+        Status {
+            phase: board.phase,
+            sequence: board.sequence,
+            parked: board.parking.len(),
+            manual: board.parking.in_stage(Stage::Manual).count(),
+            error: board.error.clone(),
+            written: board.written,
+            outages: board.outages,
+        }
+    }
+
+    pub fn state_of(&self, sequence: Sequence) -> OperationState {
+        let board = self.0.board();
+        if let Some(parked) = board.parking.get(sequence) {
+            return parked.into();
+        }
+        let (state, error) = match board.phase {
+            _ if Some(sequence) <= board.sequence => (SyncState::Synced, None),
+            _ if sequence <= board.writing => (SyncState::Syncing, None),
+            Phase::Down | Phase::Paused | Phase::Stopped => {
+                (SyncState::Pending, board.error.clone())
+            }
+            _ => (SyncState::Pending, None),
+        };
+        OperationState { state, tries: 0, error, skipped: false }
+    }
+
+    /// The operations that need a person, oldest first.
+    pub fn stuck(&self) -> Vec<Stuck> {
+        self.0.board().parking.in_stage(Stage::Manual).map(Stuck::from).collect()
+    }
+
+    /// Changes whenever [`Sink::stuck`] may have.
+    pub fn watch_stuck(&self) -> watch::Receiver<()> {
+        self.0.stuck_changed.subscribe()
+    }
+
+    /// Carries out a decision, and returns once the database has committed it. Repeating one that
+    /// was carried out succeeds and does nothing.
+    pub async fn decide(&self, sequence: Sequence, decision: Decision) -> Result<()> {
+        let requests = self.0.board().requests.clone().ok_or(SinkError::NotRunning)?;
+        let (reply, answer) = oneshot::channel();
+        let sent = requests.send(Request { sequence, decision, reply }).await;
+        sent.map_err(|_| SinkError::NotRunning)?;
+        answer.await.map_err(|_| SinkError::NotRunning)?
+    }
+}
+
+impl Shared {
+    pub fn board(&self) -> MutexGuard<'_, Board> {
+        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn mode(&self) -> Mode {
+        if self.rules.is_some() { Mode::Rules } else { Mode::Mirror }
+    }
+
+    pub fn feed(&self, engine: &Engine) -> Feed {
+        Feed { engine: engine.clone(), rules: self.rules.clone() }
+    }
+
+    /// The error as people may see it: a driver's message could quote the URL.
+    pub fn public(&self, error: &SinkError) -> SinkError {
+        let message = self.config.url.scrub(&error.to_string());
+        match error {
+            SinkError::Unfit(_) => SinkError::Unfit(message),
+            _ => Fault::Outage(message).into(),
+        }
+    }
+}
+
+/// Runs `work` on a thread and a runtime of its own, where a driver that blocks harms nothing else.
+pub(crate) fn spawn(work: impl AsyncFnOnce() + Send + 'static) -> JoinHandle<()> {
+    let run = move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        runtime.expect("the system allows another runtime").block_on(work());
+    };
+    std::thread::Builder::new().name("sink".into()).spawn(run).expect("the system allows a thread")
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop = None;
+        if let Some(Err(panic)) = self.thread.take().map(JoinHandle::join)
+            && !std::thread::panicking()
+        {
+            std::panic::resume_unwind(panic);
+        }
+    }
+}
