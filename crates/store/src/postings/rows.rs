@@ -83,7 +83,8 @@ impl Rows {
             if count > 1 {
                 column.width = usize::from(*rest.split_off_first().filter(|width| **width <= 8)?);
                 column.mask = u64::MAX.unbounded_shr(64 - 8 * column.width as u32);
-                column.start = end - rest.len();
+                // An empty column is read at the start, where a whole word is quick to load.
+                column.start = if column.width == 0 { 0 } else { end - rest.len() };
                 rest = rest.get(count.checked_mul(column.width)?..)?;
             }
         }
