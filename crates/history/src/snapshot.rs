@@ -1,0 +1,154 @@
+//! The ledger at one moment, as far as one query needs it.
+
+use engine::ledger::Books;
+use engine::{Engine, Machine, View};
+use model::{Code, Lane, NameNumber, Problem, Sequence, Stream};
+use store::Run;
+
+use crate::error::{Result, invalid};
+use crate::scope::Scope;
+use crate::sieve::Sieve;
+use crate::{Filter, HistoryError, Query, Report, Source, Subject};
+
+/// The most accounts that one customer's history merges. The writer has to look each one up.
+pub const ACCOUNTS_MAX: usize = 10_000;
+
+/// About how many rows of a run can be scanned in the time that it takes to read one event.
+const EVENT_COST_ROWS: u64 = 100;
+/// A query that may scan more rows than this takes long enough to be in a write's way.
+const LIGHT_ROWS_MAX: u64 = 100_000;
+
+/// What the writer gives for a query. Taking it reads no disk and no rows.
+pub struct Snapshot {
+    query: Query,
+    view: View,
+    books: Vec<Books>,
+    /// The numbers of the filter's kind and counterparty, if it has them and so does the ledger.
+    kind: Option<NameNumber>,
+    counterparty: Option<NameNumber>,
+}
+
+/// A query with the runs that may answer it. Its calls block, and may read the disk.
+pub struct History {
+    pub(crate) query: Query,
+    pub(crate) view: View,
+    pub(crate) as_of: Sequence,
+    /// By account, then asset.
+    pub(crate) books: Vec<Book>,
+}
+
+/// The rows of one account in one asset.
+pub(crate) struct Book {
+    pub names: Books,
+    pub sieve: Sieve,
+    runs: [Vec<Run>; Lane::ALL.len()],
+}
+
+impl Book {
+    pub fn runs(&self, lane: Lane) -> &[Run] {
+        &self.runs[lane as usize]
+    }
+}
+
+impl Snapshot {
+    /// To be called through [`Engine::inspect`].
+    pub fn take(machine: &Machine, query: Query) -> Result<Self> {
+        let (ledger, filter) = (machine.ledger(), &query.filter);
+        let mut books = match &query.subject {
+            Subject::Account(name) => {
+                ledger.books(name).ok_or_else(|| HistoryError::UnknownAccount(name.clone()))?
+            }
+            Subject::Customer(name) => {
+                let unknown = || HistoryError::UnknownCustomer(name.clone());
+                let accounts = ledger.customer(name).ok_or_else(unknown)?.accounts;
+                if accounts.len() > ACCOUNTS_MAX {
+                    let message = format!(
+                        "customer {name} has more than {ACCOUNTS_MAX} accounts; ask for each account"
+                    );
+                    return Err(Problem::new(Code::TooLarge, message).into());
+                }
+                accounts.iter().filter_map(|account| ledger.books(account)).flatten().collect()
+            }
+        };
+        books.retain(|book| filter.asset.as_ref().is_none_or(|asset| book.asset == asset));
+        let number = |name: &Option<String>| ledger.name_number(name.as_ref()?);
+        let (kind, counterparty) = (number(&filter.kind), number(&filter.counterparty));
+        let view = machine.store().view(books.iter().map(|book| book.number));
+        Ok(Self { query, view, books, kind, counterparty })
+    }
+
+    /// Reads the summaries of the runs, which may need the disk.
+    pub fn open(self) -> Result<History> {
+        let Self { query, view, mut books, kind, counterparty } = self;
+        let (filter, last) = (&query.filter, view.sequence());
+        let as_of = query.pinned().unwrap_or(last);
+        // Its answer would change as the ledger grew, which is what a pinned sequence rules out.
+        if as_of > last {
+            let name = if query.cursor.is_some() { "the cursor's sequence" } else { "as_of" };
+            return Err(invalid(format!("{name} {as_of} is past the last sequence, {last}")).into());
+        }
+        if (filter.kind.is_some() && kind.is_none())
+            || (filter.counterparty.is_some() && counterparty.is_none())
+        {
+            books.clear();
+        }
+        books.sort_unstable_by(|a, b| (&a.account, &a.asset).cmp(&(&b.account, &b.asset)));
+        let open = |names: Books| {
+            let mut runs: [Vec<Run>; _] = Default::default();
+            for lane in Lane::ALL.into_iter().filter(|&lane| is_wanted(filter, lane)) {
+                runs[lane as usize] = view.runs(Stream::new(names.number, lane))?;
+                runs[lane as usize].retain(|run| run.summary.sequence_min <= as_of);
+            }
+            let sieve = Sieve::new(filter, as_of, kind, counterparty, names.scale);
+            Ok(Book { names, sieve, runs })
+        };
+        let books = books.into_iter().map(open).collect::<Result<_>>()?;
+        Ok(History { query, view, as_of, books })
+    }
+}
+
+fn is_wanted(filter: &Filter, lane: Lane) -> bool {
+    filter.source.is_none_or(|source| source == Source::of(lane))
+        && (filter.holds || lane != Lane::Held)
+}
+
+impl History {
+    /// Takes a snapshot and opens it. It shows every operation that has been acknowledged.
+    pub fn of(engine: &Engine, query: Query) -> Result<Self> {
+        engine.inspect(|machine| Snapshot::take(machine, query)).wait()??.open()
+    }
+
+    pub fn query(&self) -> &Query {
+        &self.query
+    }
+
+    /// The last event that counts.
+    pub fn as_of(&self) -> Sequence {
+        self.as_of
+    }
+
+    /// Whether the answer may take more than a millisecond or so. A server runs such queries apart.
+    pub fn is_heavy(&self) -> bool {
+        let Query { report, filter, by, .. } = &self.query;
+        // The search for a supplied balance may have to go on past the period.
+        let scope = if *report == Report::Balance { Scope::whole(self) } else { self.scope() };
+        let cost = scope.runs().map(|(book, lane, run)| {
+            let reads_events = !filter.text.is_empty()
+                || *report == Report::Statement
+                || (*report == Report::Balance && lane == Lane::Recorded);
+            let rows = u64::from(run.summary.count);
+            if reads_events {
+                rows * EVENT_COST_ROWS
+            } else if by.is_none() && book.sieve.passes_all(&run.summary, filter.period) {
+                1
+            } else {
+                rows
+            }
+        });
+        cost.sum::<u64>() > LIGHT_ROWS_MAX
+    }
+
+    pub(crate) fn scope(&self) -> Scope<'_> {
+        Scope { period: self.query.filter.period, ..Scope::whole(self) }
+    }
+}

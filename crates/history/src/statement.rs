@@ -1,0 +1,131 @@
+//! A period's statement: for each balance, how it opened, every row in date order, how it closed.
+
+use std::io::Write;
+use std::ops::ControlFlow;
+
+use ethnum::I256;
+use model::Time;
+use tables::{Cell, TableWriter};
+
+use crate::balance::{from_supplied, imported_before, sum_before};
+use crate::error::Result;
+use crate::scope::Scope;
+use crate::walk::{BATCH_ROWS, Walk};
+use crate::{Entry, History, ImportedBasis, Order, Period, Source, Sum};
+
+const HEADERS: [&str; 13] = [
+    "line",
+    "account",
+    "asset",
+    "source",
+    "at",
+    "amount",
+    "balance",
+    "memo",
+    "counterparty",
+    "kind",
+    "id",
+    "op",
+    "sequence",
+];
+
+const FROM_ZERO: &str = "No imported row supplies a balance, so this one is counted from zero";
+const GAP: &str = "The next row supplies a balance that the rows before it do not add up to";
+
+impl History {
+    /// Writes the statement in the query's format as the rows are read, and gives `out` back.
+    pub fn statement<W: Write>(&self, out: W) -> Result<W> {
+        let query = &self.query;
+        let mut table = TableWriter::new(out, query.format, &HEADERS, query.zone.clone())?;
+        for (source, scope) in self.balance_scopes()? {
+            let (balance, basis) = opening(source, scope, query.filter.period)?;
+            let scope = scope.during(query.filter.period);
+            Section { table: &mut table, scope, source, balance }.write(basis)?;
+        }
+        Ok(table.finish()?)
+    }
+}
+
+fn opening(
+    source: Source,
+    scope: Scope<'_>,
+    period: Period,
+) -> Result<(I256, Option<ImportedBasis>)> {
+    if source == Source::Ledger {
+        return Ok((sum_before(scope, period.from)?, None));
+    }
+    let (balance, basis) = match from_supplied(scope.during(period), Order::OldestFirst)? {
+        Some(balance) => (balance, ImportedBasis::Supplied),
+        None => imported_before(scope, period.from)?,
+    };
+    Ok((balance, Some(basis)))
+}
+
+/// The lines of one account, asset and source.
+struct Section<'a, W: Write> {
+    table: &'a mut TableWriter<W>,
+    scope: Scope<'a>,
+    source: Source,
+    balance: I256,
+}
+
+impl<W: Write> Section<'_, W> {
+    fn write(mut self, basis: Option<ImportedBasis>) -> Result<()> {
+        let edge = |time: Time| (Time::MIN..=Time::MAX).contains(&time).then_some(time);
+        let note = if basis == Some(ImportedBasis::Sum) { FROM_ZERO } else { "" };
+        self.line("opening", edge(self.scope.period.from), None, &[Cell::Text(note)])?;
+        Walk::new(self.scope, Order::OldestFirst, None).read(
+            BATCH_ROWS,
+            |row, facts| Some(Entry::new(row, facts)),
+            |row, entry| self.entry(row.posting.at, &entry).map(ControlFlow::Continue),
+        )?;
+        self.line("closing", edge(self.scope.period.to), None, &[])
+    }
+
+    fn entry(&mut self, at: Time, entry: &Entry) -> Result<()> {
+        let amount = I256::new(entry.amount.amount.0);
+        // The other system's figure stands, and a line for the difference keeps the column adding up.
+        if let Some(supplied) = entry.balance.filter(|_| self.source == Source::Imported) {
+            let gap = supplied.amount.0 - amount - self.balance;
+            if gap != 0 {
+                self.line("gap", Some(at), Some(gap), &[Cell::Text(GAP)])?;
+            }
+        }
+        let [memo, counterparty, kind] = [&entry.memo, &entry.counterparty, &entry.kind]
+            .map(|text| text.as_deref().map_or(Cell::Empty, Cell::Text));
+        let (id, op, sequence) =
+            (Cell::Text(&entry.id), Cell::Text(entry.op), Cell::Count(entry.sequence.0));
+        self.line("entry", Some(at), Some(amount), &[memo, counterparty, kind, id, op, sequence])
+    }
+
+    /// Adds `amount` to the running balance and writes a line, which ends with `rest`.
+    fn line(
+        &mut self,
+        name: &str,
+        at: Option<Time>,
+        amount: Option<I256>,
+        rest: &[Cell<'_>],
+    ) -> Result<()> {
+        let names = &self.scope.books[0].names;
+        self.balance += amount.unwrap_or_default();
+        let (mut long_amount, mut long_balance) = Default::default();
+        let sum = |minor_units| Sum { minor_units, scale: names.scale };
+        let start = [
+            Cell::Text(name),
+            Cell::Text(&names.account),
+            Cell::Text(&names.asset),
+            Cell::Text(self.source.name()),
+            at.map_or(Cell::Empty, Cell::Time),
+            amount.map_or(Cell::Empty, |amount| cell(sum(amount), &mut long_amount)),
+            cell(sum(self.balance), &mut long_balance),
+        ];
+        Ok(self.table.write_row(&[&start, rest].concat())?)
+    }
+}
+
+fn cell(sum: Sum, buffer: &mut String) -> Cell<'_> {
+    sum.to_money().map(Cell::Money).unwrap_or_else(|| {
+        *buffer = sum.to_string();
+        Cell::Text(buffer)
+    })
+}

@@ -1,0 +1,328 @@
+//! Money in, money out and the number of rows: for a whole query, or by day, month or name.
+//!
+//! A retraction is a copy of the row that it takes off, so it falls in the same group and is simply
+//! subtracted. That keeps summaries usable however many rows have been replaced.
+
+use std::collections::BTreeMap;
+
+use ethnum::I256;
+use foldhash::HashMap;
+use model::{Amount, Code, Lane, Problem, Sequence, Time};
+use serde::Serialize;
+use store::{Rows, Summary};
+
+use crate::calendar::{Calendar, day_of};
+use crate::entry::Facts;
+use crate::error::Result;
+use crate::scope::{Row, Scope};
+use crate::snapshot::Book;
+use crate::walk::Opener;
+use crate::{GroupBy, History, Sum};
+
+/// The most groups in one answer, counted once for each asset.
+pub const GROUPS_MAX: usize = 200_000;
+
+/// How many rows are gathered before their events are searched. Runs that overlap share blocks of
+/// events, which a large batch reads once.
+const SEARCH_BATCH_ROWS: usize = 1 << 15;
+
+/// By asset. An asset with no rows is left out.
+pub type Totals = BTreeMap<String, Total>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Total {
+    #[serde(rename = "in")]
+    pub money_in: Sum,
+    /// Positive, like `in`.
+    #[serde(rename = "out")]
+    pub money_out: Sum,
+    /// Freezes and releases are counted here, but are neither in nor out.
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Groups {
+    /// In the order of their keys. Empty if the query has no `by`.
+    pub groups: Vec<Group>,
+    pub totals: Totals,
+    pub as_of: Sequence,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Group {
+    /// `2026-01-31`, `2026-01` or a name. `None` for the rows with no kind or no counterparty.
+    pub key: Option<String>,
+    pub totals: Totals,
+}
+
+impl History {
+    pub fn totals(&self) -> Result<Totals> {
+        Ok(self.tally(None, drop)?.totals())
+    }
+
+    pub fn groups(&self) -> Result<Groups> {
+        let tally = self.tally(self.query.by, drop)?;
+        let groups = self.query.by.map(|by| self.name_groups(by, &tally)).transpose()?;
+        Ok(Groups { groups: groups.unwrap_or_default(), totals: tally.totals(), as_of: self.as_of })
+    }
+
+    /// Under a text filter, `on_match` is shown each row that counts, in no order.
+    pub(crate) fn tally<'a>(
+        &'a self,
+        by: Option<GroupBy>,
+        on_match: impl FnMut(Row<'a>),
+    ) -> Result<Tally<'a>> {
+        let mut keys = match by {
+            None => Keys::One,
+            Some(GroupBy::Kind) => Keys::Kind,
+            Some(GroupBy::Counterparty) => Keys::Counterparty,
+            Some(by) => Keys::Time(Calendar::new(&self.query.zone, by == GroupBy::Month)),
+        };
+        match self.query.filter.text.is_empty() {
+            true => Tally::of_columns(self.scope(), &mut keys),
+            false => self.tally_by_text(&mut keys, on_match),
+        }
+    }
+
+    fn tally_by_text<'a>(
+        &'a self,
+        keys: &mut Keys<'_>,
+        mut on_match: impl FnMut(Row<'a>),
+    ) -> Result<Tally<'a>> {
+        let (scope, mut tally, mut batch) = (self.scope(), Tally::default(), Vec::new());
+        let (mut opener, mut runs) = Opener::new(scope);
+        runs.sort_unstable_by_key(|(_, _, run)| run.summary.sequence_min);
+        for (number, &(book, lane, run)) in (1..).zip(&runs) {
+            batch.extend(opener.open(book, lane, run)?.rows());
+            if batch.len() < SEARCH_BATCH_ROWS && number < runs.len() {
+                continue;
+            }
+            scope.read_events(batch.iter().map(Row::described_by), |index, event| {
+                let row = batch[index];
+                if self.query.filter.text.accepts(&Facts::of(event, row.posting.leg).details) {
+                    let mut part = Part::default();
+                    part.push(row.posting.amount);
+                    tally.asset(row.book).entry(keys.of_row(&row)).or_default().add(
+                        row.lane,
+                        part,
+                        || Some(row),
+                    );
+                    on_match(row);
+                }
+            })?;
+            batch.clear();
+            tally.check_size()?;
+        }
+        Ok(tally)
+    }
+
+    fn name_groups(&self, by: GroupBy, tally: &Tally<'_>) -> Result<Vec<Group>> {
+        let mut found: BTreeMap<i64, (Option<(Sequence, u64)>, Totals)> = BTreeMap::new();
+        for (&(asset, scale), groups) in &tally.0 {
+            for (&key, figures) in groups.iter().filter(|(_, figures)| figures.count > 0) {
+                let (_, totals) = found.entry(key).or_insert((figures.example, Totals::new()));
+                totals.insert(asset.into(), figures.total(scale));
+            }
+        }
+        if let GroupBy::Day | GroupBy::Month = by {
+            let format = if by == GroupBy::Day { "%Y-%m-%d" } else { "%Y-%m" };
+            let key =
+                |start| Some(day_of(Time(start), &self.query.zone).strftime(format).to_string());
+            return Ok(found
+                .into_iter()
+                .map(|(start, (_, totals))| Group { key: key(start), totals })
+                .collect());
+        }
+        // Only the writer has the table of names, and an event of each group spares it the work.
+        let (examples, mut groups): (Vec<_>, Vec<_>) = found
+            .into_values()
+            .map(|(example, totals)| {
+                (example.expect("names come from rows"), Group { key: None, totals })
+            })
+            .unzip();
+        self.scope().read_events(
+            examples.iter().map(|&(sequence, _)| sequence),
+            |index, event| {
+                let facts = Facts::of(event, examples[index].1);
+                let name =
+                    if by == GroupBy::Kind { facts.details.kind } else { facts.counterparty };
+                groups[index].key = name.map(Into::into);
+            },
+        )?;
+        groups.sort_unstable_by(|one, other| one.key.cmp(&other.key));
+        Ok(groups)
+    }
+}
+
+/// Tells the group of a row: by a name's number, or the start of a day or month.
+enum Keys<'a> {
+    One,
+    Time(Calendar<'a>),
+    Kind,
+    Counterparty,
+}
+
+impl Keys<'_> {
+    /// The group of all the run's rows, if its summary shows that they share one.
+    fn of_run(&mut self, summary: &Summary) -> Option<i64> {
+        match self {
+            Self::One => Some(0),
+            Self::Time(calendar) => {
+                let period = calendar.period_of(summary.first_at);
+                period.contains(summary.last_at).then_some(period.from.0)
+            }
+            Self::Kind | Self::Counterparty => None,
+        }
+    }
+
+    fn of_row(&mut self, Row { posting, .. }: &Row<'_>) -> i64 {
+        self.of(|| posting.at, || posting.kind.0, || posting.counterparty.0)
+    }
+
+    #[inline]
+    fn of_index(&mut self, rows: &Rows, index: usize) -> i64 {
+        self.of(|| rows.at(index), || rows.kind(index).0, || rows.counterparty(index).0)
+    }
+
+    #[inline]
+    fn of(
+        &mut self,
+        at: impl Fn() -> Time,
+        kind: impl Fn() -> u32,
+        counterparty: impl Fn() -> u32,
+    ) -> i64 {
+        match self {
+            Self::One => 0,
+            Self::Time(calendar) => calendar.period_of(at()).from.0,
+            Self::Kind => kind().into(),
+            Self::Counterparty => counterparty().into(),
+        }
+    }
+}
+
+/// Some rows of one run, which is short enough for their sums to fit.
+#[derive(Clone, Copy, Default)]
+struct Part {
+    money_in: i128,
+    net: i128,
+    count: u32,
+}
+
+impl Part {
+    #[inline]
+    fn push(&mut self, Amount(amount): Amount) {
+        self.money_in += amount.max(0);
+        self.net += amount;
+        self.count += 1;
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Figures {
+    money_in: I256,
+    pub net: I256,
+    /// Below zero while retractions have been met before their rows.
+    pub count: i64,
+    /// The event and leg of one of the rows.
+    example: Option<(Sequence, u64)>,
+}
+
+impl Figures {
+    #[inline]
+    fn add<'a>(&mut self, lane: Lane, part: Part, example: impl FnOnce() -> Option<Row<'a>>) {
+        let Part { money_in, net, count } = part;
+        let (money_in, net, count) = match lane {
+            Lane::Booked | Lane::Recorded => (money_in, net, count.into()),
+            Lane::Held => (0, 0, count.into()),
+            Lane::Retracted => (-money_in, -net, -i64::from(count)),
+        };
+        self.money_in += money_in;
+        self.net += net;
+        self.count += count;
+        if self.example.is_none() {
+            self.example = example().map(|row| (row.described_by(), row.posting.leg));
+        }
+    }
+
+    /// The figures of all the scope's rows together.
+    pub fn of(scope: Scope<'_>) -> Result<Self> {
+        let tally = Tally::of_columns(scope, &mut Keys::One)?;
+        Ok(Self::sum(tally.0.values().flat_map(HashMap::values)))
+    }
+
+    fn sum<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
+        all.fold(Self::default(), |sum, figures| Self {
+            money_in: sum.money_in + figures.money_in,
+            net: sum.net + figures.net,
+            count: sum.count + figures.count,
+            example: None,
+        })
+    }
+
+    fn total(&self, scale: u8) -> Total {
+        Total {
+            money_in: Sum { minor_units: self.money_in, scale },
+            money_out: Sum { minor_units: self.money_in - self.net, scale },
+            count: self.count.try_into().expect("every retraction has its row"),
+        }
+    }
+}
+
+/// Figures by asset and its scale, then by group.
+#[derive(Default)]
+pub(crate) struct Tally<'a>(BTreeMap<(&'a str, u8), HashMap<i64, Figures>>);
+
+impl<'a> Tally<'a> {
+    fn of_columns(scope: Scope<'a>, keys: &mut Keys<'_>) -> Result<Self> {
+        let (mut tally, mut picks) = (Self::default(), Vec::new());
+        for (book, lane, run) in scope.runs() {
+            let (groups, summary) = (tally.asset(book), &run.summary);
+            let shared_key = keys.of_run(summary);
+            if let Some(key) = shared_key
+                && book.sieve.passes_all(summary, scope.period)
+            {
+                let Summary { money_in, money_out, count, .. } = *summary;
+                let part = Part { money_in: money_in.0, net: (money_in - money_out).0, count };
+                groups.entry(key).or_default().add(lane, part, || None);
+                continue;
+            }
+            let rows = run.open()?;
+            book.sieve.pick(summary, &rows, scope.period, &mut picks);
+            let mut rest = &picks[..];
+            while let Some(&first) = rest.first() {
+                let key = keys.of_index(&rows, first as usize);
+                let differs = |&index: &u32| keys.of_index(&rows, index as usize) != key;
+                let others =
+                    shared_key.is_none().then(|| rest[1..].iter().position(differs)).flatten();
+                let alike;
+                (alike, rest) = rest.split_at(others.map_or(rest.len(), |others| others + 1));
+                let mut part = Part::default();
+                alike.iter().for_each(|&index| part.push(rows.amount(index as usize)));
+                let example = || Some(Row { book, lane, posting: rows.get(first as usize) });
+                groups.entry(key).or_default().add(lane, part, example);
+            }
+            tally.check_size()?;
+        }
+        Ok(tally)
+    }
+
+    fn asset(&mut self, book: &'a Book) -> &mut HashMap<i64, Figures> {
+        self.0.entry((&book.names.asset, book.names.scale)).or_default()
+    }
+
+    fn check_size(&self) -> Result<(), Problem> {
+        if self.0.values().map(HashMap::len).sum::<usize>() <= GROUPS_MAX {
+            return Ok(());
+        }
+        let message =
+            format!("there are more than {GROUPS_MAX} groups; narrow the query with from and to");
+        Err(Problem::new(Code::TooLarge, message))
+    }
+
+    pub fn totals(&self) -> Totals {
+        let total = |(&(asset, scale), groups): (&(&str, u8), &HashMap<i64, Figures>)| {
+            (asset.to_owned(), Figures::sum(groups.values()).total(scale))
+        };
+        self.0.iter().map(total).filter(|(_, total)| total.count > 0).collect()
+    }
+}
