@@ -34,7 +34,7 @@ impl Context {
         let buffered = Budget::new(limits.buffered_bytes);
         let backlog = Budget::new(limits.backlog_bytes);
         Self(Arc::new(Shared {
-            metrics: Metrics::new(service.engine().clone(), buffered.clone(), backlog.clone()),
+            metrics: Metrics::new(service.clone(), buffered.clone(), backlog.clone()),
             service,
             shutdown: CancellationToken::new(),
             buffered,

@@ -7,7 +7,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use engine::{Engine, Unavailable};
+use engine::Unavailable;
 use model::Receipt;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, prometheus_text};
@@ -16,6 +16,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use service::Service;
+use service::cases::Filter;
 
 use crate::budget::Budget;
 
@@ -56,9 +58,9 @@ fn latency() -> Histogram {
 }
 
 impl Metrics {
-    pub(crate) fn new(engine: Engine, buffered: Arc<Budget>, backlog: Arc<Budget>) -> Self {
+    pub(crate) fn new(service: Service, buffered: Arc<Budget>, backlog: Arc<Budget>) -> Self {
         let mut registry = Registry::with_prefix("tallyhold");
-        registry.register_collector(Box::new(Readings { engine, buffered, backlog }));
+        registry.register_collector(Box::new(Readings { service, buffered, backlog }));
         let connections = Family::<[Label; 1], Gauge>::default();
         registry.register("connections", "Open connections", connections.clone());
         let refused = Family::<[Label; 1], Counter>::default();
@@ -144,22 +146,24 @@ impl Metrics {
 
 /// What is kept elsewhere, and read at each scrape.
 struct Readings {
-    engine: Engine,
+    service: Service,
     buffered: Arc<Budget>,
     backlog: Arc<Budget>,
 }
 
 impl Collector for Readings {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let (stats, health) = (self.engine.stats(), self.engine.health());
+        let (stats, health) = (self.service.engine().stats(), self.service.engine().health());
         let gauge = |value: u64| Box::new(ConstGauge::new(value)) as Box<dyn EncodeMetric>;
         let counter = |value: u64| Box::new(ConstCounter::new(value)) as Box<dyn EncodeMetric>;
         let is_full = health == Err(Unavailable::DiskFull);
+        let open_cases = self.service.cases().count(Filter::OPEN) as u64;
         let readings = [
             ("ready", "1 while writes are taken", gauge(health.is_ok().into())),
             ("disk_full", "1 while writes are refused for lack of disk", gauge(is_full.into())),
             ("sequence", "The last event's sequence", gauge(stats.sequence.0)),
             ("open_holds", "Open holds", gauge(stats.open_holds)),
+            ("open_cases", "Cases that wait for a person", gauge(open_cases)),
             ("log_writes", "Batches synced to the log", counter(stats.batches)),
             ("checkpoints", "Checkpoints taken", counter(stats.checkpoints)),
             ("queued_bytes", "Commands that wait for the writer", gauge(stats.queued_bytes)),
@@ -175,7 +179,7 @@ impl Collector for Readings {
 
 impl fmt::Debug for Readings {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.engine.stats().fmt(out)
+        self.service.engine().stats().fmt(out)
     }
 }
 

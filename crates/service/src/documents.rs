@@ -1,8 +1,11 @@
-//! Reading and writing the ledger's documents from a thread that may block.
+//! Naming and reading the ledger's documents from a thread that may block.
 
 use engine::{Engine, Unavailable};
+use jiff::Timestamp;
 use ledger::Document;
+use model::Time;
 
+pub const DIGEST_DIGITS: usize = 24;
 /// How many documents one turn on the writer's thread copies.
 const SCAN_PAGE: usize = 1000;
 
@@ -39,4 +42,18 @@ pub fn scan<'a>(
         Err(error) => Some(vec![Err(error)]),
     });
     pages.flatten()
+}
+
+/// 24 hexadecimal digits that stand for `parts`, for a key that is short whatever users have named.
+pub fn digest(parts: &[&str]) -> String {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
+    }
+    hasher.finalize().to_hex()[..DIGEST_DIGITS].into()
+}
+
+/// The time to write in a document, which is as fine as the ledger's own.
+pub fn now() -> Timestamp {
+    Time::from(Timestamp::now()).to_timestamp()
 }

@@ -3,6 +3,8 @@
 //! A [`Service`] is the engine together with who may use it. A caller shows a token and gets a
 //! [`Grant`], which decides what it may send and what it may be shown.
 
+pub mod attachments;
+pub mod blobs;
 pub mod cases;
 pub mod documents;
 mod grant;
@@ -13,6 +15,9 @@ mod tokens;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use attachments::Attachments;
+use blobs::{BlobError, Blobs};
+use cases::{CaseError, Cases};
 use engine::Engine;
 pub use grant::{Grant, Need, Role};
 use jiff::tz::TimeZone;
@@ -44,6 +49,10 @@ pub enum StartError {
     Tokens(#[from] TokenError),
     #[error(transparent)]
     Pause(#[from] PauseError),
+    #[error(transparent)]
+    Cases(#[from] CaseError),
+    #[error(transparent)]
+    Blobs(#[from] BlobError),
 }
 
 /// A running ledger and its tokens. Clones share everything.
@@ -54,6 +63,8 @@ struct Shared {
     engine: Engine,
     tokens: Tokens,
     pause: pause::Pause,
+    cases: Cases,
+    blobs: Blobs,
     timezone: TimeZone,
 }
 
@@ -63,7 +74,16 @@ impl Service {
         let admin_token = secret::admin_token(settings.admin_token, &settings.data_dir)?;
         let tokens = Tokens::load(engine.clone(), &admin_token)?;
         let pause = pause::Pause::read(&settings.data_dir)?;
-        Ok(Self(Arc::new(Shared { engine, tokens, pause, timezone: settings.timezone })))
+        let cases = Cases::load(engine.clone())?;
+        let blobs = Blobs::open(&settings.data_dir, blobs::RESERVE_BYTES)?;
+        Ok(Self(Arc::new(Shared {
+            engine,
+            tokens,
+            pause,
+            cases,
+            blobs,
+            timezone: settings.timezone,
+        })))
     }
 
     pub fn engine(&self) -> &Engine {
@@ -72,6 +92,18 @@ impl Service {
 
     pub fn tokens(&self) -> &Tokens {
         &self.0.tokens
+    }
+
+    pub fn cases(&self) -> &Cases {
+        &self.0.cases
+    }
+
+    pub fn blobs(&self) -> &Blobs {
+        &self.0.blobs
+    }
+
+    pub fn attachments(&self) -> Attachments<'_> {
+        Attachments(&self.0.engine)
     }
 
     pub fn timezone(&self) -> &TimeZone {

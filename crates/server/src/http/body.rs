@@ -81,23 +81,33 @@ async fn receive(mut body: Body, context: &Context) -> Result<Received, Error> {
     let mut claim = context.buffered.charge(0);
     let mut bytes = Vec::with_capacity(announced.min(RESERVED_BYTES_MAX));
     let began = Instant::now();
-    while !body.is_end_stream() {
-        let earned = Duration::from_secs(bytes.len() as u64 / BYTES_PER_SECOND_MIN);
-        let deadline = (began + earned).min(Instant::now()) + limits.stall;
-        let frame = timeout_at(deadline, body.frame()).await.map_err(|_| {
-            Error::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body is arriving too slowly")
-        })?;
-        let Some(frame) = frame else { break };
-        let frame = frame.map_err(|_| {
-            Error::new(StatusCode::BAD_REQUEST, "invalid_body", "the body is cut off or misframed")
-        })?;
-        if let Some(data) = frame.data_ref() {
-            check_size(bytes.len() + data.len())?;
-            claim.grow(data.len())?;
-            bytes.extend_from_slice(data);
-        }
+    while let Some(data) = next_data(&mut body, context, began, bytes.len() as u64).await? {
+        check_size(bytes.len() + data.len())?;
+        claim.grow(data.len())?;
+        bytes.extend_from_slice(&data);
     }
     Ok(Received { bytes, _claim: claim })
+}
+
+/// The next piece of a body of which `received_bytes` have come since `began`.
+pub(super) async fn next_data(
+    body: &mut Body,
+    context: &Context,
+    began: Instant,
+    received_bytes: u64,
+) -> Result<Option<Bytes>, Error> {
+    if body.is_end_stream() {
+        return Ok(None);
+    }
+    let earned = Duration::from_secs(received_bytes / BYTES_PER_SECOND_MIN);
+    let deadline = (began + earned).min(Instant::now()) + context.limits.stall;
+    let frame = timeout_at(deadline, body.frame()).await.map_err(|_| {
+        Error::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body is arriving too slowly")
+    })?;
+    let frame = frame.transpose().map_err(|_| {
+        Error::new(StatusCode::BAD_REQUEST, "invalid_body", "the body is cut off or misframed")
+    })?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
 pub(super) fn json(value: &impl Serialize) -> Response {

@@ -5,7 +5,10 @@
 //! `routes` lists them all, and the API description is made from that same list.
 
 mod accounts;
+mod attachments;
+mod blobs;
 mod body;
+mod cases;
 mod error;
 mod extract;
 mod feed;
@@ -14,6 +17,7 @@ mod holds;
 mod operations;
 mod routes;
 mod schema;
+mod settings;
 mod status;
 mod tokens;
 

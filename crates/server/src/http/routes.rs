@@ -12,7 +12,9 @@ use utoipa_axum::routes;
 
 use super::error::Error;
 use super::guard::{self, Guard};
-use super::{accounts, feed, holds, operations, schema, status, tokens};
+use super::{
+    accounts, attachments, cases, feed, holds, operations, schema, settings, status, tokens,
+};
 use crate::Context;
 
 pub(super) fn router(context: &Context) -> Router {
@@ -28,6 +30,13 @@ pub(super) fn router(context: &Context) -> Router {
         .guarded(Need::ReadOwn, routes!(holds::hold))
         .guarded(Need::ReadOwn, routes!(holds::open_holds))
         .guarded(Need::Read, routes!(feed::feed))
+        .guarded(Need::Read, routes!(settings::settings))
+        .guarded(Need::Read, routes!(cases::list_cases))
+        .guarded(Need::Read, routes!(cases::case))
+        .guarded(Need::Cases, routes!(cases::act_on_case))
+        .guarded(Need::Operate, routes!(attachments::attach))
+        .guarded(Need::ReadOwn, routes!(attachments::list_attachments))
+        .guarded(Need::ReadOwn, routes!(attachments::attachment))
         .guarded(Need::Read, routes!(status::metrics))
         .guarded(Need::Token, routes!(tokens::whoami))
         .guarded(Need::Admin, routes!(tokens::list_tokens))

@@ -1,6 +1,7 @@
 //! A real server with a real ledger, in this process, reached over loopback.
 
 mod access;
+mod attachments;
 mod client;
 mod description;
 mod feed;

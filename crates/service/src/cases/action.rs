@@ -10,8 +10,9 @@ use std::sync::Arc;
 use model::{Code, Commands, Problem};
 use serde_json::value::RawValue;
 
-use super::case::{check_size, clip, now};
+use super::case::{check_size, clip};
 use super::{Case, CaseError, CaseId, Cases, Progress, State, Step, TEXT_BYTES_MAX, lock};
+use crate::documents::now;
 
 /// An action that needs no handler: where a case offers it, it resolves the case and does no more.
 pub const ACKNOWLEDGE: &str = "acknowledge";

@@ -5,12 +5,13 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use ledger::Document;
-use model::{Code, Problem, Sequence, Time, check_name};
+use model::{Code, Problem, Sequence, check_name};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::CaseError;
+use crate::documents::{DIGEST_DIGITS, digest, now};
 
 /// The most that a note, an action's input, a result or a summary may hold.
 pub const TEXT_BYTES_MAX: usize = 2048;
@@ -29,18 +30,10 @@ pub(super) const PREFIX: &str = "case/";
 pub struct CaseId(u128);
 
 impl CaseId {
-    const DIGITS: usize = 24;
-
     /// `cause` is whatever sets this case apart from others of its kind, such as a sink's name and
     /// an operation's id.
     pub fn of(kind: &str, cause: &[&str]) -> Self {
-        let mut hasher = blake3::Hasher::new();
-        for part in std::iter::once(&kind).chain(cause) {
-            hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
-        }
-        let mut bytes = [0; 16];
-        hasher.finalize_xof().fill(&mut bytes[..Self::DIGITS / 2]);
-        Self(u128::from_le_bytes(bytes))
+        digest(&[&[kind], cause].concat()).parse().expect("a digest is an id")
     }
 
     pub(super) fn key(self) -> String {
@@ -50,7 +43,7 @@ impl CaseId {
 
 impl fmt::Display for CaseId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{:01$x}", self.0, Self::DIGITS)
+        write!(out, "{:01$x}", self.0, DIGEST_DIGITS)
     }
 }
 
@@ -64,7 +57,7 @@ impl FromStr for CaseId {
     type Err = CaseError;
 
     fn from_str(text: &str) -> Result<Self, CaseError> {
-        let number = u128::from_str_radix(text, 16).ok().filter(|_| text.len() == Self::DIGITS);
+        let number = u128::from_str_radix(text, 16).ok().filter(|_| text.len() == DIGEST_DIGITS);
         number.map(Self).ok_or_else(|| CaseError::Unknown(text.into()))
     }
 }
@@ -217,8 +210,4 @@ pub(super) fn check_size(what: &str, text: &str, bytes_max: usize) -> Result<(),
 
 pub(super) fn clip(text: &str) -> String {
     text[..text.floor_char_boundary(TEXT_BYTES_MAX)].into()
-}
-
-pub(super) fn now() -> Timestamp {
-    Time::from(Timestamp::now()).to_timestamp()
 }

@@ -13,6 +13,7 @@
 mod action;
 mod case;
 mod index;
+mod news;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
@@ -26,6 +27,7 @@ pub use case::{
 use engine::{Engine, Unavailable};
 use index::Index;
 use model::{Code, Commands, Problem, Put, Receipt, Sequence};
+pub use news::News;
 
 use crate::documents;
 

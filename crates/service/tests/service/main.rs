@@ -1,4 +1,5 @@
 //! The service over a real engine.
 
 mod admin_token;
+mod blobs;
 mod cases;
