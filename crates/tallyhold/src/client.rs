@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::ErrorKind;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -50,36 +50,41 @@ impl ServerArgs {
             .ok()
             .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
         let uri = uri.with_context(|| format!("{:?} is not like http://host:7470", self.url))?;
-        let mut config = Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_connect(Some(CONNECT_TIME_MAX))
-            .timeout_per_read(Some(REPLY_TIME_MAX))
-            .timeout_per_write(Some(REPLY_TIME_MAX))
-            .tls_config(self.tls()?);
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
-            // A proxy from the environment would be shown the token, and reach the wrong machine.
-            config = config.proxy(None);
-        }
-        let agent = config.build().new_agent();
+        let agent = agent(&uri, self.ca_cert.as_deref())?;
         Ok(Client { agent, url, token: Token::find(&self.data)?, has_reached: Cell::new(false) })
     }
+}
 
-    fn tls(&self) -> Result<TlsConfig> {
-        #[expect(deprecated, reason = "ring is the one provider in the binary, as on the server")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let config = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
-        let Some(path) = &self.ca_cert else { return Ok(config.build()) };
-        let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let certificate = |item| match item {
-            Ok(PemItem::Certificate(certificate)) => Some(certificate),
-            _ => None,
-        };
-        let certificates: Vec<_> = parse_pem(&pem).filter_map(certificate).collect();
-        ensure!(!certificates.is_empty(), "{} holds no PEM certificate", path.display());
-        Ok(config.root_certs(RootCerts::new_with_certs(&certificates)).build())
+/// What sends requests to `uri`.
+pub fn agent(uri: &Uri, ca_cert: Option<&Path>) -> Result<Agent> {
+    let mut config = Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .timeout_connect(Some(CONNECT_TIME_MAX))
+        .timeout_per_read(Some(REPLY_TIME_MAX))
+        .timeout_per_write(Some(REPLY_TIME_MAX))
+        .tls_config(tls(ca_cert)?);
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+        // A proxy from the environment would be shown the token, and reach the wrong machine.
+        config = config.proxy(None);
     }
+    Ok(config.build().new_agent())
+}
+
+fn tls(ca_cert: Option<&Path>) -> Result<TlsConfig> {
+    #[expect(deprecated, reason = "ring is the one provider in the binary, as on the server")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let config = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
+    let Some(path) = ca_cert else { return Ok(config.build()) };
+    let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let certificate = |item| match item {
+        Ok(PemItem::Certificate(certificate)) => Some(certificate),
+        _ => None,
+    };
+    let certificates: Vec<_> = parse_pem(&pem).filter_map(certificate).collect();
+    ensure!(!certificates.is_empty(), "{} holds no PEM certificate", path.display());
+    Ok(config.root_certs(RootCerts::new_with_certs(&certificates)).build())
 }
 
 #[derive(Debug, thiserror::Error)]

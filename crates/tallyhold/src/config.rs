@@ -21,6 +21,7 @@ pub struct Config {
     pub tls: Option<Tls>,
     pub limits: Limits,
     pub storage: Storage,
+    pub webhook: Option<crate::webhook::Webhook>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -52,6 +53,9 @@ impl Config {
     fn with_paths_from(mut self, file: &Path) -> Self {
         if let (Some(tls), Some(folder)) = (&mut self.tls, file.parent()) {
             *tls = Tls { certificate: folder.join(&tls.certificate), key: folder.join(&tls.key) };
+        }
+        if let (Some(webhook), Some(folder)) = (&mut self.webhook, file.parent()) {
+            webhook.ca_cert = webhook.ca_cert.take().map(|path| folder.join(path));
         }
         self
     }

@@ -4,8 +4,10 @@ mod client;
 mod commands;
 mod config;
 mod environment;
+mod intake;
 mod logging;
 mod output;
+mod webhook;
 
 use std::io;
 use std::process::ExitCode;

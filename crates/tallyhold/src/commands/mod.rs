@@ -4,7 +4,10 @@
 mod apply;
 mod balance;
 mod bench;
+mod cases;
 mod completions;
+mod import;
+mod load;
 mod serve;
 mod statement;
 mod token;
@@ -27,6 +30,9 @@ commands! {
     Serve => serve,
     Apply => apply,
     Balance => balance,
+    Import => import,
+    Load => load,
+    Cases => cases,
     Token => token,
     Statement => statement,
     Bench => bench,

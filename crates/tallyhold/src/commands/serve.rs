@@ -104,7 +104,9 @@ fn start(args: &Args, config: Config, engine: &Engine) -> Result<(Service, Liste
         allow_plain_text: args.allow_plain_text,
         limits: config.limits,
     };
-    Ok((Service::start(engine.clone(), settings)?, listen))
+    let service = Service::start(engine.clone(), settings)?;
+    config.webhook.map(|webhook| webhook.start(service.cases())).transpose()?;
+    Ok((service, listen))
 }
 
 async fn serve(

@@ -1,9 +1,12 @@
 //! The real binary, as its users meet it: over sockets, from a shell, and when it is killed.
 
 mod apply;
+mod cases;
 mod clients;
 mod crashes;
 mod harness;
+mod import;
+mod load;
 mod races;
 mod redis;
 mod redis_limits;

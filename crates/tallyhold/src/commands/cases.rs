@@ -1,0 +1,162 @@
+//! `tallyhold cases`.
+
+use std::fmt::Write;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use crate::Output;
+use crate::client::{Client, ClientError, Resend, ServerArgs, escape};
+use crate::output::{Align, printable, table};
+
+const EXAMPLES: &str = r#"Examples:
+  tallyhold cases
+  tallyhold cases list --state resolved --limit 20
+  tallyhold cases show 3f9c0a7e51d2b8c4a6e1f0d7
+  tallyhold cases act 3f9c0a7e51d2b8c4a6e1f0d7 retry --note "the person has been added"
+
+Exit status of act: 0 if the case is resolved; 1 if the action failed or is still under way;
+2 if it was not taken."#;
+
+/// List what needs a person, and act on it.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    list: List,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List cases, oldest first.
+    #[command(after_help = EXAMPLES)]
+    List(List),
+    /// Show a case, its actions and who did what.
+    #[command(after_help = EXAMPLES)]
+    Show { id: String },
+    /// Take one of the actions that a case offers.
+    #[command(after_help = EXAMPLES)]
+    Act {
+        id: String,
+        action: String,
+        /// Why, for whoever reads the history.
+        #[arg(long)]
+        note: Option<String>,
+        /// What the action asks for, if its description asks for anything.
+        #[arg(long, value_name = "JSON")]
+        input: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
+struct List {
+    /// Which cases to list.
+    #[arg(long, default_value = "open", value_parser = ["open", "resolved", "all"])]
+    state: String,
+    /// Only those of this kind.
+    #[arg(long)]
+    kind: Option<String>,
+    /// The most to list.
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
+    limit: u32,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let client = args.server.connect()?;
+    let path = |id: &str| format!("/v1/cases/{}", escape(id));
+    match args.action.unwrap_or(Action::List(args.list)) {
+        Action::List(which) => list(&client, &which, output)?,
+        Action::Show { id } => {
+            let case = client.get(&path(&id))?;
+            output.print(&case, || describe(&case))?;
+        }
+        Action::Act { id, action, note, input } => {
+            let input = input.map(serde_json::value::RawValue::from_string);
+            let input = input.transpose().context("--input is not JSON")?;
+            let decision = Decision { action, note, input };
+            let case = match client.post(&path(&id), &decision, Resend::Never) {
+                Err(ClientError::Refused { code, .. }) if code == "action_failed" => {
+                    client.get(&path(&id))?
+                }
+                acted => acted?,
+            };
+            output.print(&case, || describe(&case))?;
+            if case["state"] != "resolved" {
+                return Ok(ExitCode::FAILURE);
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(serde::Serialize)]
+struct Decision {
+    action: String,
+    note: Option<String>,
+    /// Kept as text, so that an amount in it never passes through a float.
+    input: Option<Box<serde_json::value::RawValue>>,
+}
+
+fn list(client: &Client, which: &List, output: Output) -> Result<()> {
+    let mut filter = String::new();
+    if which.state != "all" {
+        write!(filter, "&state={}", which.state)?;
+    }
+    if let Some(kind) = &which.kind {
+        write!(filter, "&kind={}", escape(kind))?;
+    }
+    let (mut cases, mut cursor, wanted) = (Vec::new(), "0".to_owned(), which.limit as usize);
+    let count = loop {
+        let limit = (wanted - cases.len()).min(service::cases::PAGE_MAX);
+        let page: Value =
+            client.get(&format!("/v1/cases?limit={limit}&cursor={cursor}{filter}"))?;
+        cases.extend(each(&page["cases"]).cloned());
+        match page["next"].as_str() {
+            Some(next) if cases.len() < wanted => cursor = escape(next).to_string(),
+            _ => break page["count"].clone(),
+        }
+    };
+    Ok(output.print(&json!({"cases": cases, "count": count}), || {
+        if cases.is_empty() {
+            return "no cases".to_owned();
+        }
+        let columns = ["id", "state", "kind", "opened_at", "summary"];
+        let rows = cases.iter().map(|case| columns.map(|field| text(&case[field])));
+        let rows = table(columns.map(|name| (name, Align::Left)), rows);
+        format!("{rows}\n{} of {count}", cases.len())
+    })?)
+}
+
+fn describe(case: &Value) -> String {
+    let mut rows = Vec::new();
+    let mut row = |label: &str, text: String| rows.push(format!("{label:9} {}", printable(&text)));
+    for field in ["id", "state", "kind", "opened_at", "summary"] {
+        row(field, text(&case[field]));
+    }
+    row("accounts", each(&case["accounts"]).map(text).collect::<Vec<_>>().join(", "));
+    row("detail", case["detail"].to_string());
+    for offer in each(&case["actions"]) {
+        row("action", format!("{}: {}", text(&offer["name"]), text(&offer["description"])));
+    }
+    for step in each(&case["history"]) {
+        let [at, action, by, progress] =
+            ["at", "action", "by", "progress"].map(|it| text(&step[it]));
+        let remarks = ["result", "note"].into_iter().filter(|field| !step[field].is_null());
+        let remarks: String = remarks.map(|it| format!("; {it}: {}", text(&step[it]))).collect();
+        row("history", format!("{at} {action} by {by}, {progress}{remarks}"));
+    }
+    rows.join("\n")
+}
+
+fn each(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,86 @@
+//! Posts new cases to an address that the operator has configured.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use engine::Unavailable;
+use serde::Deserialize;
+use serde_json::json;
+use service::cases::{Case, CaseError, Cases, News};
+use ureq::Agent;
+use ureq::http::{HeaderValue, Uri, header};
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+const PAUSE_MAX: Duration = Duration::from_secs(300);
+const DELIVERY_TIME_MAX: Duration = Duration::from_secs(30);
+
+/// `[webhook]` in the configuration.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Webhook {
+    url: String,
+    /// Sent as a bearer token.
+    token: Option<String>,
+    /// A PEM file of certificates to trust in place of the public authorities.
+    pub ca_cert: Option<std::path::PathBuf>,
+}
+
+/// Shows nothing, since the address of a webhook is often its secret.
+impl std::fmt::Debug for Webhook {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("Webhook")
+    }
+}
+
+impl Webhook {
+    /// Delivers from a thread of its own, until the ledger stops.
+    pub fn start(self, cases: &Cases) -> Result<()> {
+        let uri = self.url.parse::<Uri>().ok();
+        let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+        let uri = uri.context("the webhook's url is not like https://host/path")?;
+        let bearer = self.token.map(|token| HeaderValue::try_from(format!("Bearer {token}")));
+        let bearer = bearer.transpose().context("the webhook's token cannot go in a header")?;
+        let agent = crate::client::agent(&uri, self.ca_cert.as_deref())?;
+        let mut news = News::open(cases)?;
+        std::thread::Builder::new().name("webhook".into()).spawn(move || {
+            let mut pause = LOOK_EVERY;
+            loop {
+                match news.tell(|cases| deliver(&agent, &uri, bearer.as_ref(), cases)) {
+                    Ok(true) => {
+                        pause = LOOK_EVERY;
+                        continue;
+                    }
+                    Ok(false) => pause = LOOK_EVERY,
+                    Err(error) if has_stopped(&error) => return,
+                    Err(error) => {
+                        pause = PAUSE_MAX.min(2 * pause);
+                        tracing::warn!(%error, ?pause, "the webhook will be tried again");
+                    }
+                }
+                std::thread::sleep(pause);
+            }
+        })?;
+        Ok(())
+    }
+}
+
+fn has_stopped(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(CaseError::Unavailable(Unavailable::Stopped)))
+}
+
+fn deliver(agent: &Agent, uri: &Uri, bearer: Option<&HeaderValue>, cases: &[Case]) -> Result<()> {
+    let outline = |Case { id, kind, state, summary, accounts, opened_at, .. }: &Case| {
+        json!({
+            "id": id, "kind": kind, "state": state, "summary": summary, "accounts": accounts,
+            "opened_at": opened_at,
+        })
+    };
+    let body = json!({"cases": cases.iter().map(outline).collect::<Vec<_>>()});
+    let mut request = agent.post(uri).config().timeout_global(Some(DELIVERY_TIME_MAX)).build();
+    if let Some(bearer) = bearer {
+        request = request.header(header::AUTHORIZATION, bearer);
+    }
+    let status = request.content_type("application/json").send(body.to_string())?.status();
+    ensure!(status.is_success(), "it answered {status}");
+    Ok(())
+}
