@@ -12,6 +12,8 @@ use crate::{Limits, Metrics};
 
 /// How many queries may read the disk, and build their replies, at one time.
 const BLOCKING_JOBS_MAX: usize = 16;
+/// How many exports may be under way. Each holds a copy of the ledger's state.
+const EXPORTS_MAX: usize = 2;
 
 /// A cheap handle on [`Shared`].
 #[derive(Clone)]
@@ -26,6 +28,7 @@ pub struct Shared {
     pub shutdown: CancellationToken,
     pub(crate) buffered: Arc<Budget>,
     pub(crate) backlog: Arc<Budget>,
+    pub(crate) exports: Arc<Semaphore>,
     blocking_jobs: Arc<Semaphore>,
 }
 
@@ -39,6 +42,7 @@ impl Context {
             shutdown: CancellationToken::new(),
             buffered,
             backlog,
+            exports: Arc::new(Semaphore::new(EXPORTS_MAX)),
             blocking_jobs: Arc::new(Semaphore::new(BLOCKING_JOBS_MAX)),
             limits,
         }))

@@ -103,6 +103,35 @@ impl Blobs {
         File::open(&reader.path).map_err(at(&reader.path))
     }
 
+    /// The file with that hash, if it is stored.
+    pub fn find(&self, blake3: Hash) -> Result<Option<Blob>, BlobError> {
+        let path = self.path(blake3);
+        match fs::metadata(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            found => Ok(Some(Blob { blake3, bytes: found.map_err(at(&path))?.len() })),
+        }
+    }
+
+    /// Every file, in no order.
+    pub fn list(&self) -> Result<Vec<Blob>, BlobError> {
+        let mut blobs = Vec::new();
+        for entry in fs::read_dir(&self.folder).map_err(at(&self.folder))? {
+            if let Ok(hash) = entry.map_err(at(&self.folder))?.file_name().to_string_lossy().parse()
+            {
+                blobs.extend(self.find(hash)?);
+            }
+        }
+        Ok(blobs)
+    }
+
+    /// Checks every file within `data_dir`, changing nothing, and says how many there are.
+    pub fn check_all(data_dir: &Path) -> Result<usize, BlobError> {
+        let blobs = Self { folder: data_dir.join(FOLDER).into(), reserve_bytes: 0 };
+        let all = if blobs.folder.exists() { blobs.list()? } else { Vec::new() };
+        all.iter().try_for_each(|&blob| blobs.checked_file(blob).map(drop))?;
+        Ok(all.len())
+    }
+
     /// Where a file lies. Whatever is read from there directly has not been checked.
     pub fn path(&self, hash: Hash) -> PathBuf {
         self.folder.join(hash.to_hex().as_str())

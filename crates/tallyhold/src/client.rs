@@ -193,33 +193,57 @@ impl Client {
         }
     }
 
+    /// Reads a reply of any length as it arrives. It is asked for only once.
+    pub fn download(&self, path: &str) -> Result<impl std::io::Read + use<>, ClientError> {
+        Ok(self.begin(Method::GET, path, b"")?.into_body().into_reader())
+    }
+
     fn send_once(
         &self,
         method: Method,
         path: &str,
         body: &[u8],
     ) -> Result<Response<Vec<u8>>, ClientError> {
+        self.read_whole(self.begin(method, path, body)?)
+    }
+
+    /// Sends a request, and gives its reply unread if that is a success.
+    fn begin(
+        &self,
+        method: Method,
+        path: &str,
+        body: &[u8],
+    ) -> Result<Response<Body>, ClientError> {
         let request = Request::builder()
             .method(method)
             .uri(format!("{}{path}", self.url))
             .header(header::AUTHORIZATION, format!("Bearer {}", self.token.secret));
-        let exchange = || {
-            let reply: Response<Body> = if body.is_empty() {
-                self.agent.run(request.body(())?)?
-            } else {
-                self.agent
-                    .run(request.header(header::CONTENT_TYPE, "application/json").body(body)?)?
-            };
-            let (head, body) = reply.into_parts();
-            let body = body.into_with_config().limit(REPLY_BYTES_MAX).read_to_vec()?;
-            Ok(Response::from_parts(head, body))
+        let exchange = || match body {
+            [] => self.agent.run(request.body(())?),
+            _ => {
+                self.agent.run(request.header(header::CONTENT_TYPE, "application/json").body(body)?)
+            }
         };
-        let reply = exchange().map_err(|cause| match self.url.clone() {
+        let reply = exchange().map_err(|cause| self.failure(cause))?;
+        self.has_reached.set(true);
+        if reply.status().is_success() {
+            Ok(reply)
+        } else {
+            Err(self.refusal(&self.read_whole(reply)?))
+        }
+    }
+
+    fn read_whole(&self, reply: Response<Body>) -> Result<Response<Vec<u8>>, ClientError> {
+        let (head, body) = reply.into_parts();
+        let body = body.into_with_config().limit(REPLY_BYTES_MAX).read_to_vec();
+        Ok(Response::from_parts(head, body.map_err(|cause| self.failure(cause))?))
+    }
+
+    fn failure(&self, cause: ureq::Error) -> ClientError {
+        match self.url.clone() {
             url if was_never_sent(&cause) => ClientError::Unreachable { url, cause },
             url => ClientError::Lost { url, cause },
-        })?;
-        self.has_reached.set(true);
-        if reply.status().is_success() { Ok(reply) } else { Err(self.refusal(&reply)) }
+        }
     }
 
     fn refusal(&self, reply: &Response<Vec<u8>>) -> ClientError {

@@ -6,6 +6,7 @@
 
 mod accounts;
 mod attachments;
+mod backup;
 mod blobs;
 mod body;
 mod cases;

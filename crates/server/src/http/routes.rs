@@ -10,6 +10,7 @@ use service::Need;
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter, UtoipaMethodRouterExt};
 use utoipa_axum::routes;
 
+use super::backup;
 use super::error::Error;
 use super::guard::{self, Guard};
 use super::{
@@ -38,6 +39,11 @@ pub(super) fn router(context: &Context) -> Router {
         .guarded(Need::ReadOwn, routes!(attachments::list_attachments))
         .guarded(Need::ReadOwn, routes!(attachments::attachment))
         .guarded(Need::Read, routes!(status::metrics))
+        .guarded(Need::Read, routes!(backup::head))
+        .guarded(Need::Admin, routes!(backup::export))
+        .guarded(Need::Admin, routes!(backup::list_blobs))
+        .guarded(Need::Admin, routes!(backup::blob))
+        .guarded(Need::Admin, routes!(backup::resume))
         .guarded(Need::Token, routes!(tokens::whoami))
         .guarded(Need::Admin, routes!(tokens::list_tokens))
         .guarded(Need::Admin, routes!(tokens::create_token))

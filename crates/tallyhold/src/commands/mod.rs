@@ -2,15 +2,18 @@
 //! `run(Args, Output) -> anyhow::Result<ExitCode>`.
 
 mod apply;
+mod backup;
 mod balance;
 mod bench;
 mod cases;
 mod completions;
 mod import;
 mod load;
+mod resume;
 mod serve;
 mod statement;
 mod token;
+mod verify;
 
 macro_rules! commands {
     ($($variant:ident => $module:ident,)*) => {
@@ -34,6 +37,9 @@ commands! {
     Load => load,
     Cases => cases,
     Token => token,
+    Backup => backup,
+    Verify => verify,
+    Resume => resume,
     Statement => statement,
     Bench => bench,
     Completions => completions,

@@ -1,6 +1,7 @@
 //! The real binary, as its users meet it: over sockets, from a shell, and when it is killed.
 
 mod apply;
+mod backup;
 mod cases;
 mod clients;
 mod crashes;
