@@ -45,11 +45,15 @@ impl Committer {
         batch: &Batch<'_>,
         answer: impl FnMut(&Machine, Vec<Receipt>),
     ) -> Result<(), EngineError> {
+        let index = self.log(batch)?;
+        self.machine.apply(index, batch, answer)
+    }
+
+    /// Makes the batch durable, and gives its index.
+    pub(crate) fn log(&mut self, batch: &Batch<'_>) -> Result<u64, JournalError> {
         let header = batch.header();
         let commands = batch.parts.iter().map(|part| part.commands);
-        let index =
-            self.journal.append(&[&header[..]].into_iter().chain(commands).collect::<Vec<_>>())?;
-        self.machine.apply(index, batch, answer)
+        self.journal.append(&[&header[..]].into_iter().chain(commands).collect::<Vec<_>>())
     }
 
     /// Takes in a flush that [`Machine::start_flush`] began, and drops the log that it replaces.

@@ -140,7 +140,7 @@ impl Engine {
             sender: sender.clone(),
             commands,
             reply,
-            room,
+            _room: room,
         })));
         pending
     }

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use ledger::{Book, Ledger, Restore};
-use model::{Event, EventBytes, Key, Posting, Receipt, Stream, Time, decode_commands};
+use ledger::{Book, Ledger, Restore, WARM_COMMANDS};
+use model::{Command, Event, EventBytes, Key, Posting, Receipt, Stream, Time, decode_some};
 use store::{Checkpoint, Flush, Identity, Shelves, Store, StoreError};
 
-use crate::{Batch, EngineError};
+use crate::{Batch, EngineError, Part};
 
 /// How many holds expire at the start of one batch, so that a crowd of them delays nobody for long.
 /// It is part of the rules: replay must expire the same ones.
 const EXPIRIES_PER_BATCH: usize = 4096;
+
+const USUAL_COMMAND_BYTES: usize = 40;
 
 /// It has no threads, clock or settings that bear on results: the same batches give the same events.
 pub struct Machine {
@@ -79,6 +81,16 @@ impl Machine {
         batch: &Batch<'_>,
         mut answer: impl FnMut(&Self, Vec<Receipt>),
     ) -> Result<(), EngineError> {
+        self.begin(index, batch)?;
+        for &part in &batch.parts {
+            let receipts = self.apply_part(part)?;
+            answer(self, receipts);
+        }
+        Ok(())
+    }
+
+    /// The start of [`Machine::apply`], for a driver that goes on to apply each part itself.
+    pub(crate) fn begin(&mut self, index: u64, batch: &Batch<'_>) -> Result<(), EngineError> {
         assert_eq!(index, self.applied.index + 1, "batches are applied once, in order");
         assert!(batch.time >= self.applied.time, "booking time never goes back");
         if batch.rules != ledger::RULES_VERSION {
@@ -86,16 +98,28 @@ impl Machine {
         }
         self.applied = Checkpoint { index, time: batch.time };
         self.ledger.expire(&mut StoreBook(&mut self.store), batch.time, EXPIRIES_PER_BATCH);
-        for part in &batch.parts {
-            let mut receipts = Vec::with_capacity(part.commands.len() / 32 + 1);
-            let book = &mut StoreBook(&mut self.store);
-            for command in decode_commands(part.commands) {
-                let command = command.map_err(|_| EngineError::BadBatch { index })?;
-                receipts.push(self.ledger.apply(book, batch.time, part.sender, command)?);
-            }
-            answer(self, receipts);
-        }
         Ok(())
+    }
+
+    pub(crate) fn apply_part(&mut self, part: Part<'_>) -> Result<Vec<Receipt>, EngineError> {
+        let (Checkpoint { index, time }, mut rest) = (self.applied, part.commands);
+        let expected = rest.len() / USUAL_COMMAND_BYTES + 1;
+        let mut receipts = Vec::with_capacity(expected);
+        let mut commands = Vec::with_capacity(expected.min(WARM_COMMANDS));
+        while !rest.is_empty() {
+            decode_some(&mut rest, WARM_COMMANDS, &mut commands)
+                .map_err(|_| EngineError::BadBatch { index })?;
+            if commands.len() > 1 {
+                let operations = commands.iter().filter_map(Command::operation);
+                self.store.warm_keys(operations.filter_map(|operation| operation.keys().next()));
+                self.ledger.warm(&commands, |balance| self.store.warm_balance(balance));
+            }
+            let book = &mut StoreBook(&mut self.store);
+            for command in commands.drain(..) {
+                receipts.push(self.ledger.apply(book, time, part.sender, command)?);
+            }
+        }
+        Ok(receipts)
     }
 
     /// Takes everything applied so far for a checkpoint.

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use model::{Commands, Receipt};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use crate::{Machine, Unavailable};
+use crate::{Machine, Part, Unavailable};
 
 /// The commands that were submitted, each with its receipt.
 #[derive(Debug)]
@@ -31,7 +31,13 @@ pub(crate) struct Write {
     pub commands: Commands,
     pub reply: Reply<Answer>,
     /// Its share of the queue.
-    pub room: OwnedSemaphorePermit,
+    pub _room: OwnedSemaphorePermit,
+}
+
+impl Write {
+    pub fn part(&self) -> Part<'_> {
+        Part { sender: &self.sender, commands: self.commands.as_bytes() }
+    }
 }
 
 /// An answer on its way. Await it or [`wait`](Pending::wait) for it. Dropping it cancels nothing.

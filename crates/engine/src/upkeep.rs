@@ -20,6 +20,9 @@ const DISK_CHECK_EVERY: Duration = Duration::from_millis(250);
 /// Well above what a posting takes in a segment.
 const MERGE_ROOM_PER_ROW_BYTES: u64 = 32;
 
+#[cfg(target_os = "linux")]
+const BACKGROUND_NICENESS: i32 = 7;
+
 /// The flush is handed back only if it failed.
 type FlushResult = Result<Flushed, Box<(Flush, StoreError)>>;
 
@@ -193,6 +196,12 @@ fn spawn<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
+    let work = || {
+        // Callers wait for the writer and not for this. On Linux a priority belongs to one thread.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::nice(BACKGROUND_NICENESS);
+        work()
+    };
     std::thread::Builder::new()
         .name(name.into())
         .spawn(work)

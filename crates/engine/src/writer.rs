@@ -9,16 +9,14 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use journal::JournalError;
-use model::{Commands, Sequence, Time};
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use model::{Sequence, Time};
+use tokio::sync::watch;
 
 use crate::engine::Gauges;
 use crate::folder::Folder;
-use crate::queue::{Read, Reply, Request};
+use crate::queue::{Read, Request, Write};
 use crate::upkeep::Upkeep;
-use crate::{
-    Answer, Batch, Clock, Committer, EngineError, Machine, Options, Part, Unavailable, clock,
-};
+use crate::{Answer, Batch, Clock, Committer, EngineError, Options, Unavailable, clock};
 
 /// A batch takes no further submission once it holds this much.
 const BATCH_BYTES: usize = 2 << 20;
@@ -45,16 +43,9 @@ pub(crate) struct Writer {
 struct Round {
     /// Reads that came before any write.
     first_reads: Vec<Read>,
-    writes: Vec<(Arc<str>, Commands)>,
-    waiting: Vec<Waiting>,
+    /// Each write, with the reads that came after it.
+    writes: Vec<(Write, Vec<Read>)>,
     closing: bool,
-}
-
-/// The caller of one write, and the reads that came after it.
-struct Waiting {
-    reply: Reply<Answer>,
-    reads: Vec<Read>,
-    _room: OwnedSemaphorePermit,
 }
 
 impl Writer {
@@ -139,58 +130,46 @@ impl Writer {
     }
 
     fn commit(&mut self, round: Round) -> Result<(), EngineError> {
-        let Round { mut first_reads, writes, waiting, .. } = round;
         let now = self.now();
-        // A read must not show a hold that is past its deadline, so it waits for the tick.
-        let must_tick = self.committer.machine.has_due(now);
-        if must_tick || (self.log_is_full && writes.is_empty()) {
-            self.log(&Batch::new(now, Vec::new()), |_, _| {})?;
+        // A read must not show a hold that is past its deadline, so it waits for the tick. A tick
+        // also finds out whether a full log has room again.
+        if self.committer.machine.has_due(now) || (self.log_is_full && round.writes.is_empty()) {
+            self.begin(&Batch::new(now, Vec::new()))?;
         }
-        run(&mut first_reads, &self.committer.machine);
-        if writes.is_empty() {
+        round.first_reads.into_iter().for_each(|read| read(&self.committer.machine));
+        if round.writes.is_empty() {
             return Ok(());
         }
 
-        let mut waiting = waiting.into_iter();
-        let mut answered = Vec::with_capacity(writes.len());
-        let parts =
-            writes.iter().map(|(sender, commands)| Part { sender, commands: commands.as_bytes() });
-        self.log(&Batch::new(now, parts.collect()), |machine, receipts| {
-            let mut caller = waiting.next().expect("every part has its caller");
-            run(&mut caller.reads, machine);
-            answered.push((caller, receipts));
-        })?;
-        for ((caller, receipts), (_, commands)) in answered.into_iter().zip(writes) {
-            drop(caller.reply.send(Ok(Answer { commands, receipts })));
-        }
-        for mut caller in waiting {
-            drop(caller.reply.send(Err(Unavailable::DiskFull)));
-            run(&mut caller.reads, &self.committer.machine);
+        let parts = round.writes.iter().map(|(write, _)| write.part());
+        let is_logged = self.begin(&Batch::new(now, parts.collect()))?;
+        // Each caller is answered at once, so that its next request is on its way meanwhile.
+        for (write, reads) in round.writes {
+            let answer = if is_logged {
+                let receipts = self.committer.machine.apply_part(write.part())?;
+                Ok(Answer { commands: write.commands, receipts })
+            } else {
+                Err(Unavailable::DiskFull)
+            };
+            drop(write.reply.send(answer));
+            reads.into_iter().for_each(|read| read(&self.committer.machine));
         }
         Ok(())
     }
 
-    /// Commits the batch, unless the disk is full; then `answer` is never called.
-    fn log(
-        &mut self,
-        batch: &Batch<'_>,
-        answer: impl FnMut(&Machine, Vec<model::Receipt>),
-    ) -> Result<(), EngineError> {
+    /// Makes the batch durable and starts to apply it. False if the disk is full.
+    fn begin(&mut self, batch: &Batch<'_>) -> Result<bool, EngineError> {
         if self.upkeep.lacks_room() {
-            return Ok(());
+            return Ok(false);
         }
-        let result = self.committer.commit(batch, answer);
-        self.log_is_full = matches!(result, Err(EngineError::Journal(JournalError::Full)));
-        if self.log_is_full {
-            return Ok(());
+        let index = self.committer.log(batch);
+        self.log_is_full = matches!(index, Err(JournalError::Full));
+        if !self.log_is_full {
+            self.committer.machine.begin(index?, batch)?;
+            self.gauges.batches.fetch_add(1, Relaxed);
         }
-        self.gauges.batches.fetch_add(1, Relaxed);
-        result
+        Ok(!self.log_is_full)
     }
-}
-
-fn run(reads: &mut Vec<Read>, machine: &Machine) {
-    reads.drain(..).for_each(|read| read(machine));
 }
 
 impl Round {
@@ -206,15 +185,10 @@ impl Round {
             match request {
                 Request::Write(write) => {
                     bytes += write.commands.as_bytes().len();
-                    round.writes.push((write.sender, write.commands));
-                    round.waiting.push(Waiting {
-                        reply: write.reply,
-                        reads: Vec::new(),
-                        _room: write.room,
-                    });
+                    round.writes.push((write, Vec::new()));
                 }
-                Request::Read(read) => match round.waiting.last_mut() {
-                    Some(caller) => caller.reads.push(read),
+                Request::Read(read) => match round.writes.last_mut() {
+                    Some((_, reads)) => reads.push(read),
                     None => round.first_reads.push(read),
                 },
                 Request::Close => round.closing = true,

@@ -28,6 +28,7 @@ impl<'a> Past<'a> {
         Self { id, newest_first }
     }
 
+    #[inline]
     pub(crate) fn recall<B: Book>(book: &mut B, id: &'a str) -> Result<Self, B::Error> {
         Ok(Self::new(id, book.recall(Key::Id(id), usize::MAX)?))
     }

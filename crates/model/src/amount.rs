@@ -44,6 +44,7 @@ impl Amount {
     pub const ZERO: Self = Self(0);
 
     /// Whether the size is below 10^34, as that of every stored amount and balance is.
+    #[inline]
     pub fn fits(self) -> bool {
         self.0.unsigned_abs() < POWERS_OF_TEN[DIGITS_MAX].unsigned_abs()
     }
@@ -63,6 +64,7 @@ impl Amount {
 
 impl Add for Amount {
     type Output = Self;
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self(self.0 + other.0)
     }
@@ -70,6 +72,7 @@ impl Add for Amount {
 
 impl Sub for Amount {
     type Output = Self;
+    #[inline]
     fn sub(self, other: Self) -> Self {
         Self(self.0 - other.0)
     }
@@ -77,18 +80,21 @@ impl Sub for Amount {
 
 impl Neg for Amount {
     type Output = Self;
+    #[inline]
     fn neg(self) -> Self {
         Self(-self.0)
     }
 }
 
 impl AddAssign for Amount {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
 }
 
 impl SubAssign for Amount {
+    #[inline]
     fn sub_assign(&mut self, other: Self) {
         *self = *self - other;
     }
@@ -167,6 +173,7 @@ impl Decimal {
     }
 
     /// The same value in minor units. It is never rounded.
+    #[inline]
     pub fn to_amount(self, scale: u8) -> Result<Amount, DecimalError> {
         let shift = usize::from(scale.checked_sub(self.scale).ok_or(DecimalError::TooPrecise)?);
         if self.digits.abs() >= POWERS_OF_TEN[DIGITS_MAX - shift] {
@@ -201,6 +208,7 @@ impl PartialOrd for Decimal {
 
 impl Neg for Decimal {
     type Output = Self;
+    #[inline]
     fn neg(self) -> Self {
         Self { digits: -self.digits, ..self }
     }

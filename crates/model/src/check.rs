@@ -20,19 +20,34 @@ const PAYMENT_ID_BYTES_MAX: usize = 2 * NAME_BYTES_MAX + 1;
 type Checked = Result<(), Problem>;
 
 /// Checks that `text` is 1 to 128 bytes without control characters. `field` is for the message.
+#[inline]
 pub fn check_name(field: &str, text: &str) -> Checked {
     check_text(field, text, NAME_BYTES_MAX)
 }
 
 #[inline]
 fn check_text(field: &str, text: &str, bytes_max: usize) -> Checked {
-    let printable_ascii = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    let printable_ascii = is_printable_ascii(text.as_bytes());
     if printable_ascii && (1..=bytes_max).contains(&text.len()) {
         return Ok(());
     }
     check_unusual_text(field, text, bytes_max)
 }
 
+/// Looks at eight bytes at a time, without a branch for each.
+#[inline]
+fn is_printable_ascii(bytes: &[u8]) -> bool {
+    let printable =
+        |bytes: &[u8]| bytes.iter().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    match bytes.last_chunk::<8>() {
+        Some(last) => {
+            printable(last) && bytes.as_chunks::<8>().0.iter().all(|word| printable(word))
+        }
+        None => printable(bytes),
+    }
+}
+
+#[cold]
 fn check_unusual_text(field: &str, text: &str, bytes_max: usize) -> Checked {
     if !(1..=bytes_max).contains(&text.len()) {
         invalid(format!("{field} must be 1 to {bytes_max} bytes long, not {}", text.len()))
@@ -47,6 +62,7 @@ fn invalid(message: impl Into<String>) -> Checked {
     Err(Problem::new(Code::InvalidField, message))
 }
 
+#[inline]
 fn check_amount(field: &str, amount: Decimal, zero_allowed: bool) -> Checked {
     if !amount.is_negative() && (zero_allowed || !amount.is_zero()) {
         return Ok(());

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, DOCUMENT_BYTES_MAX, Operation, Problem};
+use crate::{Code, DOCUMENT_BYTES_MAX, Operation, Problem, encode};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command<'a> {
@@ -25,39 +25,13 @@ pub struct Put<'a> {
 }
 
 impl<'a> Command<'a> {
+    #[inline]
     pub fn operation(&self) -> Option<&Operation<'a>> {
         match self {
             Self::Operation(operation) | Self::Retry(operation) => Some(operation),
             Self::Put(_) => None,
         }
     }
-}
-
-/// Appends the stored form of `value` to `bytes`.
-#[inline]
-pub fn encode<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) {
-    struct Append<'a>(&'a mut Vec<u8>);
-    impl postcard::ser_flavors::Flavor for Append<'_> {
-        type Output = ();
-        #[inline]
-        fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-            self.0.push(byte);
-            Ok(())
-        }
-        #[inline]
-        fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-            match bytes {
-                // Most values are one byte, for which a call to `memcpy` costs more than the rest.
-                [byte] => self.0.push(*byte),
-                _ => self.0.extend_from_slice(bytes),
-            }
-            Ok(())
-        }
-        fn finalize(self) -> postcard::Result<()> {
-            Ok(())
-        }
-    }
-    postcard::serialize_with_flavor(value, Append(bytes)).expect("stored types always encode");
 }
 
 /// Valid commands in their stored form, ready for the log. They are logged together or not at all,
@@ -124,6 +98,7 @@ impl Commands {
     }
 
     /// The id of the operation at `index`, or the key of the document.
+    #[inline]
     pub fn id(&self, index: usize) -> &str {
         let (_tag, id): (u8, &str) = postcard::from_bytes(&self.bytes[self.starts[index]..])
             .expect("every command begins with its tag and its id");
@@ -134,11 +109,26 @@ impl Commands {
 /// Reads what [`Commands::as_bytes`] returned.
 pub fn decode_commands(mut bytes: &[u8]) -> impl Iterator<Item = postcard::Result<Command<'_>>> {
     std::iter::from_fn(move || {
-        let all = std::mem::take(&mut bytes);
-        (!all.is_empty()).then(|| {
-            let command;
-            (command, bytes) = postcard::take_from_bytes(all)?;
-            Ok(command)
-        })
+        let mut one = Vec::with_capacity(1);
+        decode_some(&mut bytes, 1, &mut one).map(|()| one.pop()).transpose()
     })
+}
+
+/// Moves up to `count` commands from the start of `bytes` to `commands`.
+pub fn decode_some<'a>(
+    bytes: &mut &'a [u8],
+    count: usize,
+    commands: &mut Vec<Command<'a>>,
+) -> postcard::Result<()> {
+    let mut rest = std::mem::take(bytes);
+    for _ in 0..count {
+        if rest.is_empty() {
+            break;
+        }
+        let mut reader = postcard::Deserializer::from_bytes(rest);
+        commands.push(Command::deserialize(&mut reader)?);
+        rest = reader.finalize()?;
+    }
+    *bytes = rest;
+    Ok(())
 }

@@ -148,6 +148,7 @@ pub enum Key<'a> {
 
 impl<'a> Operation<'a> {
     /// The keys under which this operation is a duplicate when it comes again.
+    #[inline]
     pub fn keys(&self) -> impl Iterator<Item = Key<'a>> + use<'a> {
         let id = (!self.id.is_empty()).then_some(Key::Id(self.id));
         let keys = match self.action {
@@ -161,6 +162,7 @@ impl<'a> Operation<'a> {
 }
 
 impl<'a> Event<'a> {
+    #[inline]
     pub fn operation(&self) -> Option<&Operation<'a>> {
         self.command.as_ref()?.operation()
     }
@@ -176,6 +178,7 @@ impl<'a> Event<'a> {
     }
 
     /// The id of the operation that this one undid.
+    #[inline]
     pub fn reverses(&self) -> Option<&'a str> {
         match self.operation()?.action {
             Action::Reverse { of } if self.refusal.is_none() => Some(of),
@@ -260,6 +263,7 @@ impl<'a> Event<'a> {
 
 impl Movement<'_> {
     /// What it added to the total and to the frozen part of the balance `from`.
+    #[inline]
     pub fn change_of_from(&self) -> (Amount, Amount) {
         self.effect.change_of_from(self.amount)
     }
@@ -267,6 +271,7 @@ impl Movement<'_> {
 
 impl Effect {
     /// What moving `amount` adds to the total and to the frozen part of the balance it comes from.
+    #[inline]
     pub fn change_of_from(self, amount: Amount) -> (Amount, Amount) {
         match self {
             Self::Pay => (-amount, Amount::ZERO),

@@ -8,6 +8,7 @@
 mod amount;
 mod check;
 mod command;
+mod encode;
 mod event;
 mod operation;
 mod posting;
@@ -20,7 +21,8 @@ pub use check::{
     CUSTOMERS_MAX, DOCUMENT_BYTES_MAX, MEMO_BYTES_MAX, METADATA_BYTES_MAX, METADATA_DEPTH_MAX,
     NAME_BYTES_MAX, STEPS_MAX, check_name,
 };
-pub use command::{Command, Commands, Put, decode_commands, encode};
+pub use command::{Command, Commands, Put, decode_commands, decode_some};
+pub use encode::encode;
 pub use event::{
     Effect, Event, EventBytes, HoldRecord, HoldState, Key, Movement, Note, Position, Refusal,
     Sequence,

@@ -159,12 +159,14 @@ impl<'a> Operation<'a> {
     }
 
     /// The channel and reference, if the id is made of them.
+    #[inline]
     pub fn payment(&self) -> Option<(&'a str, &'a str)> {
         let channel = self.action.payment_channel()?;
         Some((channel, self.id.strip_prefix(channel)?.strip_prefix(':')?))
     }
 
     /// An atomic's steps; any other operation is its own only step.
+    #[inline]
     pub fn steps(&self) -> &[Operation<'a>] {
         match &self.action {
             Action::Atomic { steps } => steps,
@@ -173,6 +175,7 @@ impl<'a> Operation<'a> {
     }
 
     /// The details of one step. What it leaves out comes from the atomic around it.
+    #[inline]
     pub fn step_details(&self, step: u16) -> Details<'a> {
         let Some(Operation { details, .. }) = self.steps().get(usize::from(step)) else {
             return self.details;
@@ -209,6 +212,7 @@ impl<'a> Action<'a> {
     }
 
     /// Whether it may be a step of an atomic.
+    #[inline]
     pub fn is_step(&self) -> bool {
         matches!(
             self,
@@ -222,10 +226,12 @@ impl<'a> Action<'a> {
         )
     }
 
+    #[inline]
     pub fn moves_money(&self) -> bool {
         self.is_step() || matches!(self, Self::Atomic { .. } | Self::Reverse { .. })
     }
 
+    #[inline]
     pub(crate) fn payment_channel(&self) -> Option<&'a str> {
         match *self {
             Self::Deposit { channel, .. } | Self::Withdraw { channel, .. } => channel,

@@ -48,6 +48,7 @@ impl Lane {
 pub struct Stream(pub u32);
 
 impl Stream {
+    #[inline]
     pub fn new(balance: BalanceNumber, lane: Lane) -> Self {
         Self(balance.0 * 4 + lane as u32)
     }

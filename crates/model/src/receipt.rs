@@ -104,6 +104,7 @@ pub struct Receipt {
 }
 
 impl From<Result<Applied, Problem>> for Receipt {
+    #[inline]
     fn from(outcome: Result<Applied, Problem>) -> Self {
         Self { outcome, duplicate: false, reversed_by: None }
     }

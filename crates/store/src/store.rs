@@ -192,6 +192,17 @@ impl Store {
         lookup.finish(&*self.ids.shelf, &self.events, key, limit)
     }
 
+    /// Brings into the processor's cache what [`Store::recall`] will need for these keys.
+    pub fn warm_keys<'a>(&self, keys: impl Iterator<Item = Key<'a>>) {
+        self.ids.warm(keys);
+    }
+
+    /// Likewise for a posting to this balance.
+    #[inline]
+    pub fn warm_balance(&self, balance: BalanceNumber) {
+        std::hint::black_box(self.recent.latest(Stream::new(balance, Lane::Booked)));
+    }
+
     /// Starts a search that [`View::recall`] finishes on another thread.
     pub fn lookup(&self, key: Key<'_>) -> Lookup {
         self.ids.lookup(key)

@@ -68,6 +68,7 @@ impl Ledger {
         (amount.at_scale(self.scale(asset)), self.assets.name(asset.0))
     }
 
+    #[inline]
     pub(super) fn owner_name(&self, balance: BalanceNumber) -> &str {
         self.accounts.name(self.accounts.balance(balance).account)
     }

@@ -99,7 +99,7 @@ impl<'t, B: Book> Transaction<'t, B> {
     }
 
     /// Moves `amount`, and leaves the hold, if there is one, with the figures given.
-    #[inline]
+    #[inline(always)]
     pub fn shift(
         &mut self,
         effect: Effect,
@@ -128,7 +128,7 @@ impl<'t, B: Book> Transaction<'t, B> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn change(
         &mut self,
         number: BalanceNumber,
@@ -183,7 +183,7 @@ impl<'t, B: Book> Transaction<'t, B> {
         ledger.sequence = self.sequence;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn commit(mut self, sender: &str, command: Option<Command<'_>>) -> Applied {
         self.post(command.as_ref());
         let ledger = &*self.ledger;
@@ -261,7 +261,7 @@ impl<'t, B: Book> Transaction<'t, B> {
 }
 
 impl Ledger {
-    #[inline]
+    #[inline(always)]
     fn movement(&self, shift: &Shift) -> Movement<'_> {
         let position = |&(balance, Figures { total, frozen, version, .. }): &_| Position {
             account: self.owner_name(balance),

@@ -52,6 +52,7 @@ pub(crate) struct Figures {
 }
 
 impl Figures {
+    #[inline]
     pub fn available(&self) -> Amount {
         self.total - self.frozen
     }
@@ -129,8 +130,12 @@ impl Accounts {
     }
 
     pub fn balances_of(&self, account: NameNumber) -> impl Iterator<Item = BalanceNumber> {
-        let first = self.get(account).first_balance.map(|(_, number)| number);
-        std::iter::successors(first, |&number| self.balance(number).next)
+        std::iter::successors(self.first_balance(account), |&number| self.balance(number).next)
+    }
+
+    #[inline]
+    pub fn first_balance(&self, account: NameNumber) -> Option<BalanceNumber> {
+        self.get(account).first_balance.map(|(_, number)| number)
     }
 
     fn link(&mut self, number: BalanceNumber) {

@@ -46,10 +46,12 @@ impl HoldFigures {
         state: HoldState::Open,
     };
 
+    #[inline]
     pub fn remaining(&self) -> Amount {
         self.amount - self.settled - self.released
     }
 
+    #[inline]
     pub fn record<'a>(&self, id: &'a str) -> HoldRecord<'a> {
         let Self { amount, settled, released, deadline, state } = *self;
         let expires_at = (deadline != Self::NEVER).then_some(deadline);
@@ -78,6 +80,10 @@ fn still_there(slots: &Paged<Option<Hold>>, (order, slot): (u64, HoldSlot)) -> O
 }
 
 impl Holds {
+    pub fn index_by_id(&self) -> &Index {
+        &self.by_id
+    }
+
     pub fn len(&self) -> usize {
         self.by_id.len()
     }

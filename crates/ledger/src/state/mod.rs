@@ -68,6 +68,7 @@ impl Ledger {
         }
     }
 
+    #[inline]
     pub(crate) fn scale(&self, asset: AssetNumber) -> u8 {
         *self.assets.get(asset.0)
     }

@@ -15,14 +15,21 @@ pub(crate) struct Index {
     hasher: foldhash::fast::RandomState,
 }
 
+#[inline]
 fn spread(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32)
 }
 
 impl Index {
     #[inline]
-    fn hash(&self, name: &str) -> u32 {
+    pub fn hash(&self, name: &str) -> u32 {
         self.hasher.hash_one(name.as_bytes()) as u32
+    }
+
+    /// The number of some name that has this hash.
+    #[inline]
+    pub fn guess(&self, hash: u32) -> Option<u32> {
+        self.table.find(spread(hash), |entry| entry.0 == hash).map(|entry| entry.1)
     }
 
     pub fn len(&self) -> usize {
@@ -62,6 +69,10 @@ impl<T> Default for Named<T> {
 }
 
 impl<T> Named<T> {
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
     #[inline]
     pub fn find(&self, name: &str) -> Option<u32> {
         self.index.find(name, |number| self.name(number))

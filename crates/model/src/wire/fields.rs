@@ -61,6 +61,7 @@ fields! {
 }
 
 impl Field {
+    #[inline]
     fn bit(self) -> u32 {
         1 << self as u32
     }
@@ -78,6 +79,7 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    #[inline]
     pub fn new() -> Self {
         Self::default()
     }
@@ -88,10 +90,10 @@ impl<'a> Fields<'a> {
     }
 
     /// Gives a field as plain text: `12.50`, `true`, a name, or for `metadata` an object's JSON.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, field: Field, text: &'a str) {
         if self.has(field) {
-            self.fail(Problem::new(Code::InvalidField, format!("{} is given twice", field.name())));
+            self.given_twice(field);
         }
         self.given |= field.bit();
         self.values[field as usize] = text;
@@ -106,10 +108,16 @@ impl<'a> Fields<'a> {
         }
     }
 
+    #[cold]
+    fn given_twice(&mut self, field: Field) {
+        self.fail(Problem::new(Code::InvalidField, format!("{} is given twice", field.name())));
+    }
+
     pub(super) fn fail(&mut self, problem: Problem) {
         self.problem.get_or_insert(problem);
     }
 
+    #[inline]
     fn has(&self, field: Field) -> bool {
         self.given & field.bit() != 0
     }
@@ -130,6 +138,7 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    #[inline]
     pub fn new(fields: &'a Fields<'a>, arena: &'a Bump) -> Self {
         Self { fields, arena, unread: fields.given }
     }
@@ -139,11 +148,12 @@ impl<'a> Reader<'a> {
         self.fields.has(field)
     }
 
+    #[inline]
     pub fn first_unread(&self) -> Option<Field> {
         Field::ALL.get(self.unread.trailing_zeros() as usize).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn optional<T>(
         &mut self,
         field: Field,
@@ -153,7 +163,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The value just as it was given.
-    #[inline]
+    #[inline(always)]
     pub fn raw(&mut self, field: Field) -> Read<&'a str> {
         if !self.has(field) {
             return Err(Problem::missing(field.name()));
@@ -162,17 +172,18 @@ impl<'a> Reader<'a> {
         Ok(self.fields.values[field as usize])
     }
 
+    #[inline]
     fn is_json(&self, field: Field) -> bool {
         self.fields.json & field.bit() != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, field: Field) -> Read<&'a str> {
         let raw = self.raw(field)?;
         if self.is_json(field) { self.unquote(field, raw) } else { Ok(raw) }
     }
 
-    #[inline]
+    #[inline(never)]
     fn unquote(&self, field: Field, json: &'a str) -> Read<&'a str> {
         match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
             Some(text) if !text.bytes().any(|byte| byte == b'\\') => Ok(text),
@@ -188,7 +199,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A number or a flag, which may come bare or in a string.
-    #[inline]
+    #[inline(always)]
     fn scalar(&mut self, field: Field) -> Read<&'a str> {
         let raw = self.raw(field)?;
         if self.is_json(field) && raw.starts_with('"') { self.unquote(field, raw) } else { Ok(raw) }

@@ -2,10 +2,12 @@
 //!
 //! Values are taken as raw text. That keeps every digit of a number, and it means that a value of
 //! the wrong type spoils only its own operation and not the list around it.
+//!
+//! This steps over the punctuation of the list and its objects, and over strings with no escapes.
+//! Every other value, and the wording of errors, is left to `serde_json`, which takes three times
+//! as long over those simple parts.
 
-use std::fmt;
-
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::fields::{Field, Fields, quoted};
@@ -27,15 +29,22 @@ pub fn read_json<'a>(
     mut visit: impl FnMut(&Fields<'a>),
 ) -> Result<Shape, Problem> {
     let json = json.strip_prefix('\u{feff}').unwrap_or(json);
-    if !json.trim_ascii_start().starts_with('[') {
-        let mut fields = Fields::new();
+    let (mut cursor, mut fields, mut count) = (Cursor { json, at: 0 }, Fields::new(), 0);
+    if !cursor.take(b'[') {
         fields.read_json(json)?;
         visit(&fields);
         return Ok(Shape::One);
     }
-    let mut reader = serde_json::Deserializer::from_str(json);
-    let count = reader.deserialize_seq(List { count_max, visit }).map_err(not_json)?;
-    reader.end().map_err(not_json)?;
+    let read = cursor.members(b']', |cursor| {
+        fields.clear();
+        cursor.operation(&mut fields)?;
+        count += 1;
+        if count <= count_max {
+            visit(&fields);
+        }
+        Some(())
+    });
+    cursor.finish(read)?;
     if count > count_max {
         let message = format!("the list has {count} operations; the limit is {count_max}");
         return Err(Problem::new(Code::TooLarge, message));
@@ -46,132 +55,137 @@ pub fn read_json<'a>(
 impl<'a> Fields<'a> {
     /// Takes the fields of one JSON object.
     pub fn read_json(&mut self, json: &'a str) -> Result<(), Problem> {
-        let mut reader = serde_json::Deserializer::from_str(json);
-        Object(self).deserialize(&mut reader).and_then(|()| reader.end()).map_err(not_json)
+        let mut cursor = Cursor { json, at: 0 };
+        let read = cursor.operation(self);
+        cursor.finish(read)
     }
 }
 
-fn not_json(error: serde_json::Error) -> Problem {
-    Problem::new(Code::InvalidJson, format!("this is not JSON: {error}"))
+/// A position in a text. Its methods give `None` where the text is not JSON.
+struct Cursor<'a> {
+    json: &'a str,
+    at: usize,
 }
 
-struct List<F> {
-    count_max: usize,
-    visit: F,
-}
-
-impl<'a, F: FnMut(&Fields<'a>)> Visitor<'a> for List<F> {
-    type Value = usize;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a list of operations")
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(mut self, mut list: A) -> Result<usize, A::Error> {
-        let mut fields = Fields::new();
-        for count in 0..self.count_max {
-            fields.clear();
-            if list.next_element_seed(Object(&mut fields))?.is_none() {
-                return Ok(count);
+impl<'a> Cursor<'a> {
+    /// Steps over `mark` if it comes next, after any white space.
+    #[inline(always)]
+    fn take(&mut self, mark: u8) -> bool {
+        while let Some(&byte) = self.json.as_bytes().get(self.at) {
+            if byte == mark {
+                self.at += 1;
+                return true;
             }
-            (self.visit)(&fields);
+            if !matches!(byte, b' ' | b'\n' | b'\r' | b'\t') {
+                break;
+            }
+            self.at += 1;
         }
-        Ok(self.count_max + skip(list)?)
-    }
-}
-
-fn skip<'a, A: SeqAccess<'a>>(mut list: A) -> Result<usize, A::Error> {
-    let mut count = 0;
-    while list.next_element::<IgnoredAny>()?.is_some() {
-        count += 1;
-    }
-    Ok(count)
-}
-
-struct Object<'f, 'a>(&'f mut Fields<'a>);
-
-impl Object<'_, '_> {
-    fn other<E>(self) -> Result<(), E> {
-        self.0.fail(Problem::new(Code::InvalidJson, "an operation must be a JSON object"));
-        Ok(())
-    }
-}
-
-impl<'a> DeserializeSeed<'a> for Object<'_, 'a> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'a>>(self, reader: D) -> Result<(), D::Error> {
-        reader.deserialize_any(self)
-    }
-}
-
-macro_rules! not_an_object {
-    ($($method:ident($value:ty)),*) => {
-        $(fn $method<E: de::Error>(self, _: $value) -> Result<(), E> { self.other() })*
-    };
-}
-
-impl<'a> Visitor<'a> for Object<'_, 'a> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("an operation")
+        false
     }
 
-    #[inline]
-    fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<(), A::Error> {
-        while let Some(field) = object.next_key_seed(Name(self.0))? {
-            let value: &RawValue = object.next_value()?;
-            if let Some(field) = field {
-                self.0.set_json(field, value.get());
+    /// Reads the members of a list or an object, up to its `end`.
+    #[inline(always)]
+    fn members(&mut self, end: u8, mut read: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        if self.take(end) {
+            return Some(());
+        }
+        loop {
+            read(self)?;
+            if !self.take(b',') {
+                return self.take(end).then_some(());
             }
         }
-        Ok(())
     }
 
-    not_an_object!(
-        visit_bool(bool),
-        visit_i64(i64),
-        visit_u64(u64),
-        visit_f64(f64),
-        visit_str(&str)
-    );
-
-    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
-        self.other()
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, list: A) -> Result<(), A::Error> {
-        skip(list)?;
-        self.other()
-    }
-}
-
-struct Name<'f, 'a>(&'f mut Fields<'a>);
-
-impl<'a> DeserializeSeed<'a> for Name<'_, '_> {
-    type Value = Option<Field>;
-
-    #[inline]
-    fn deserialize<D: Deserializer<'a>>(self, reader: D) -> Result<Self::Value, D::Error> {
-        reader.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for Name<'_, '_> {
-    type Value = Option<Field>;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a field name")
-    }
-
-    #[inline]
-    fn visit_str<E: de::Error>(self, name: &str) -> Result<Self::Value, E> {
-        let field = Field::named(name);
-        if field.is_none() {
-            self.0
-                .fail(Problem::new(Code::UnknownField, format!("unknown field {}", quoted(name))));
+    /// The next value, if it is a string that stands for itself. Otherwise it is left unread.
+    #[inline(always)]
+    fn plain_string(&mut self) -> Option<&'a str> {
+        if !self.take(b'"') {
+            return None;
         }
-        Ok(field)
+        let (bytes, start) = (self.json.as_bytes(), self.at);
+        let end = start + plain_length(&bytes[start..]);
+        if bytes.get(end) != Some(&b'"') {
+            self.at -= 1;
+            return None;
+        }
+        self.at = end + 1;
+        Some(&self.json[start..end])
     }
+
+    /// The JSON of the next value.
+    fn value(&mut self) -> Option<&'a str> {
+        let mut values = serde_json::Deserializer::from_str(&self.json[self.at..]).into_iter();
+        let value: &RawValue = values.next()?.ok()?;
+        self.at += values.byte_offset();
+        Some(value.get())
+    }
+
+    fn operation(&mut self, fields: &mut Fields<'a>) -> Option<()> {
+        if !self.take(b'{') {
+            fields.fail(Problem::new(Code::InvalidJson, "an operation must be a JSON object"));
+            return self.value().map(drop);
+        }
+        self.members(b'}', |cursor| {
+            let field = match cursor.plain_string() {
+                Some(name) => Field::named(name).or_else(|| unknown(fields, name)),
+                None => {
+                    let json = cursor.value().filter(|json| json.starts_with('"'))?;
+                    let name = serde_json::from_str(json).unwrap_or_else(|_| json.to_owned());
+                    Field::named(&name).or_else(|| unknown(fields, &name))
+                }
+            };
+            cursor.take(b':').then_some(())?;
+            match field {
+                // Their plain text is JSON, so a string must keep its quotes to be told apart.
+                Some(field @ (Field::Metadata | Field::Steps)) => {
+                    fields.set_json(field, cursor.value()?)
+                }
+                Some(field) => match cursor.plain_string() {
+                    Some(text) => fields.set(field, text),
+                    None => fields.set_json(field, cursor.value()?),
+                },
+                None => drop(cursor.value()?),
+            }
+            Some(())
+        })
+    }
+
+    /// Checks that the reading went well and that nothing follows.
+    fn finish(&self, read: Option<()>) -> Result<(), Problem> {
+        let is_blank = |byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t');
+        if read.is_some() && self.json[self.at..].bytes().all(is_blank) {
+            return Ok(());
+        }
+        let cause = serde_json::from_str::<IgnoredAny>(self.json).err();
+        let cause = cause.map_or_else(|| format!("at byte {}", self.at), |error| error.to_string());
+        Err(Problem::new(Code::InvalidJson, format!("this is not JSON: {cause}")))
+    }
+}
+
+#[cold]
+fn unknown(fields: &mut Fields<'_>, name: &str) -> Option<Field> {
+    if fields.problem.is_none() {
+        fields.fail(Problem::new(Code::UnknownField, format!("unknown field {}", quoted(name))));
+    }
+    None
+}
+
+/// How many bytes come before the first quote, backslash or control character.
+#[inline(always)]
+fn plain_length(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let (words, rest) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        // Taking `limit` from each byte sets the top bit of the first that is below it.
+        let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word;
+        let word = u64::from_le_bytes(*word);
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let found = (below(word, 0x20) | equal(b'"') | equal(b'\\')) & (ONES << 7);
+        if found != 0 {
+            return 8 * index + found.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + rest.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
 }

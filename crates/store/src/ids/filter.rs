@@ -43,6 +43,11 @@ impl Filter {
         block.iter().zip(pattern).fold(0, |absent, (word, bit)| absent | bit & !word) == 0
     }
 
+    #[inline]
+    pub(super) fn first_word(&self, tag: u64) -> u32 {
+        self.blocks[self.index(tag)][0]
+    }
+
     pub fn size_bytes(&self) -> usize {
         self.blocks.len() * BLOCK_BYTES
     }

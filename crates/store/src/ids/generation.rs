@@ -80,7 +80,15 @@ impl Growing {
     }
 
     #[inline]
+    pub fn has(&self, tag: u64) -> bool {
+        self.table.find(spread(tag), |entry| entry.tag() == tag).is_some()
+    }
+
+    #[inline]
     pub fn find(&self, tag: u64, found: &mut Vec<Sequence>) {
+        if !self.has(tag) {
+            return;
+        }
         for entry in self.table.iter_hash(spread(tag)) {
             if entry.tag() == tag {
                 found.push(entry.sequence(self.after));

@@ -8,13 +8,14 @@
 mod filter;
 mod generation;
 
-use std::hash::Hasher;
+use std::hint::black_box;
 use std::sync::Arc;
 
 pub(crate) use filter::Filter;
 pub(crate) use generation::{Entry, Growing, Sealed};
 use model::{Event, EventBytes, Key, Sequence};
-use siphasher::sip::SipHasher13;
+use twox_hash::XxHash3_64;
+use twox_hash::xxhash3_64::DEFAULT_SECRET_LENGTH;
 
 use crate::Shelf;
 use crate::error::Result;
@@ -23,7 +24,7 @@ use crate::events::Events;
 const TAG_BITS: u32 = 38;
 
 pub(crate) struct Ids {
-    hasher: SipHasher13,
+    secret: [u8; DEFAULT_SECRET_LENGTH],
     pub shelf: Arc<dyn Shelf>,
     pub growing: Growing,
     /// What has been added to `growing` since the last flush began.
@@ -56,8 +57,11 @@ impl Ids {
         growing: Growing,
         filter_bytes_max: usize,
     ) -> Self {
+        // XXH3 under a mere seed has collisions that hold for every seed; under a whole secret it has not.
+        let mut stretched = [0; DEFAULT_SECRET_LENGTH];
+        blake3::Hasher::new().update(secret).finalize_xof().fill(&mut stretched);
         Self {
-            hasher: SipHasher13::new_with_key(secret),
+            secret: stretched,
             shelf,
             growing,
             unflushed: Vec::new(),
@@ -70,19 +74,16 @@ impl Ids {
 
     #[inline]
     fn tag(&self, key: Key<'_>) -> u64 {
-        // Names have no control characters, so these bytes keep the sorts of key apart.
-        let hash_of = |first: &str, sort: u8, second: &str| {
-            let mut hasher = self.hasher;
-            hasher.write(first.as_bytes());
-            hasher.write_u8(sort);
-            hasher.write(second.as_bytes());
-            hasher.finish()
+        let hash_of = |text: &str| {
+            XxHash3_64::oneshot_with_secret(&self.secret, text.as_bytes())
+                .expect("the secret is long enough")
         };
+        // The rotations keep the sorts of key apart.
         let hash = match key {
-            Key::Id(id) => self.hasher.hash(id.as_bytes()),
-            Key::Record { account, id } => hash_of(account, 1, id),
-            Key::Account(account) => hash_of(account, 2, ""),
-            Key::Asset(asset) => hash_of(asset, 3, ""),
+            Key::Id(id) => hash_of(id),
+            Key::Record { account, id } => hash_of(account).rotate_left(17) ^ hash_of(id),
+            Key::Account(account) => hash_of(account).rotate_left(5),
+            Key::Asset(asset) => hash_of(asset).rotate_left(11),
         };
         hash >> (u64::BITS - TAG_BITS)
     }
@@ -93,6 +94,19 @@ impl Ids {
             let entry = self.growing.insert(self.tag(key), event.sequence);
             self.unflushed.push(entry);
         });
+    }
+
+    /// Reads the memory that a look-up of each key will read, so that the cache misses overlap.
+    pub fn warm<'a>(&self, keys: impl Iterator<Item = Key<'a>>) {
+        let mut tags = [0; 64];
+        let count = tags.iter_mut().zip(keys).map(|(tag, key)| *tag = self.tag(key)).count();
+        let tags = &tags[..count];
+        for table in [&self.growing].into_iter().chain(self.sealing.as_deref()) {
+            tags.iter().for_each(|&tag| _ = black_box(table.has(tag)));
+        }
+        for filter in &self.filters {
+            black_box(tags.iter().fold(0, |sum, &tag| sum ^ filter.first_word(tag)));
+        }
     }
 
     #[inline]

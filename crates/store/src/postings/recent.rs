@@ -70,10 +70,14 @@ impl Recent {
         }
     }
 
+    #[inline]
+    pub fn latest(&self, stream: Stream) -> u32 {
+        self.latest.get(stream.0 as usize).copied().unwrap_or(0)
+    }
+
     /// What a reader needs to find the postings of `streams`, which are sorted.
     pub fn view(&self, streams: &[Stream]) -> Option<RecentView> {
-        let latest = |stream: &Stream| self.latest.get(stream.0 as usize).copied().unwrap_or(0);
-        let latest: Vec<u32> = streams.iter().map(latest).collect();
+        let latest: Vec<u32> = streams.iter().map(|&stream| self.latest(stream)).collect();
         latest
             .iter()
             .any(|&position| position > 0)
@@ -86,19 +90,54 @@ impl Recent {
         label: SegmentLabel,
         options: &Options,
     ) -> Result<Segment> {
-        let key = |index| u64::from(self.links.get(index).stream.0) << 32 | u64::from(index);
-        let mut order: Vec<u64> = (0..self.len()).map(key).collect();
-        order.sort_unstable();
+        let full = self.links.full.iter().map(|(_, chunk)| &chunk[..]);
+        let chunks: Vec<&[Link]> = full.chain([&self.links.open[..]]).collect();
+        let links = chunks.iter().copied().flatten();
+        let mut order = Vec::with_capacity(self.len() as usize);
+        order.extend(links.zip(0..).map(|(link, index)| (link.stream, index)));
+        let order = sorted_by_stream(order, self.latest.len());
+        let posting = |&(_, index): &(Stream, u32)| {
+            chunks[index as usize / CHUNK_ROWS][index as usize % CHUNK_ROWS].posting
+        };
         Segment::create(shelves, label, options, |writer| {
-            let mut rows = Vec::new();
-            for keys in order.chunk_by(|one, other| one >> 32 == other >> 32) {
+            let (mut rest, mut rows) = (&order[..], Vec::new());
+            // Many streams are gathered at once, so that the cache misses of short ones overlap.
+            while let Some(&(last, _)) = rest.get(CHUNK_ROWS).or(rest.last()) {
+                let some;
+                (some, rest) =
+                    rest.split_at(rest.iter().take_while(|entry| entry.0 <= last).count());
                 rows.clear();
-                rows.extend(keys.iter().map(|&key| self.links.get(key as u32).posting));
-                writer.add(Stream((keys[0] >> 32) as u32), &mut rows)?;
+                rows.extend(some.iter().map(posting));
+                let mut rows = &mut rows[..];
+                for stream in some.chunk_by(|one, other| one.0 == other.0) {
+                    writer.add(
+                        stream[0].0,
+                        rows.split_off_mut(..stream.len()).expect("each has a row"),
+                    )?;
+                }
             }
             Ok(())
         })
     }
+}
+
+/// A stable radix sort. Every stream is below `stream_count`.
+fn sorted_by_stream(mut entries: Vec<(Stream, u32)>, stream_count: usize) -> Vec<(Stream, u32)> {
+    const DIGIT_BITS: usize = 11;
+    let mut sorted = entries.clone();
+    for shift in (0..=stream_count.max(1).ilog2()).step_by(DIGIT_BITS) {
+        let digit = |entry: &(Stream, u32)| (entry.0.0 >> shift) as usize % (1 << DIGIT_BITS);
+        let mut starts = [0_u32; 1 << DIGIT_BITS];
+        entries.iter().for_each(|entry| starts[digit(entry)] += 1);
+        starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for entry in &entries {
+            let place = &mut starts[digit(entry)];
+            sorted[*place as usize] = *entry;
+            *place += 1;
+        }
+        std::mem::swap(&mut entries, &mut sorted);
+    }
+    entries
 }
 
 pub(crate) struct RecentView {
