@@ -4,6 +4,7 @@
 //! batch   rules version   time   list of (sender, length)   the commands of each part
 //! ```
 
+use journal::{Journal, JournalError};
 use model::Time;
 
 /// Commands that become durable together and are booked at one time. With no parts it is a tick,
@@ -26,6 +27,13 @@ pub struct Part<'a> {
 impl<'a> Batch<'a> {
     pub fn new(time: Time, parts: Vec<Part<'a>>) -> Self {
         Self { rules: ledger::RULES_VERSION, time, parts }
+    }
+
+    /// Makes the batch durable, and gives its index.
+    pub(crate) fn append_to(&self, journal: &mut Journal) -> Result<u64, JournalError> {
+        let header = self.header();
+        let commands = self.parts.iter().map(|part| part.commands);
+        journal.append(&[&header[..]].into_iter().chain(commands).collect::<Vec<_>>())
     }
 
     /// The record up to the first part's commands.

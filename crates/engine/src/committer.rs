@@ -45,21 +45,22 @@ impl Committer {
         batch: &Batch<'_>,
         answer: impl FnMut(&Machine, Vec<Receipt>),
     ) -> Result<(), EngineError> {
-        let index = self.log(batch)?;
+        let index = batch.append_to(&mut self.journal)?;
         self.machine.apply(index, batch, answer)
-    }
-
-    /// Makes the batch durable, and gives its index.
-    pub(crate) fn log(&mut self, batch: &Batch<'_>) -> Result<u64, JournalError> {
-        let header = batch.header();
-        let commands = batch.parts.iter().map(|part| part.commands);
-        self.journal.append(&[&header[..]].into_iter().chain(commands).collect::<Vec<_>>())
     }
 
     /// Takes in a flush that [`Machine::start_flush`] began, and drops the log that it replaces.
     pub fn finish_flush(&mut self, flushed: Flushed) -> Result<(), EngineError> {
-        let index = flushed.checkpoint.index;
-        self.machine.store_mut().finish_flush(flushed);
-        Ok(self.journal.release(index)?)
+        finish_flush(&mut self.machine, &mut self.journal, flushed)
     }
+}
+
+pub(crate) fn finish_flush(
+    machine: &mut Machine,
+    journal: &mut Journal,
+    flushed: Flushed,
+) -> Result<(), EngineError> {
+    let index = flushed.checkpoint.index;
+    machine.store_mut().finish_flush(flushed);
+    Ok(journal.release(index)?)
 }

@@ -77,10 +77,10 @@ impl Engine {
         let (living, alive) = watch::channel(());
         let (requests, queue) = mpsc::channel();
         let gauges = Arc::<Gauges>::default();
-        let writer = Writer::new(committer, folder, options, gauges.clone(), published);
+        let writer = Writer::new(queue, committer, folder, options, gauges.clone(), published);
         let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
             let _living = living;
-            writer.run(queue)
+            writer.run()
         });
         Ok(Self(Arc::new(Shared {
             requests,

@@ -19,6 +19,7 @@ mod error;
 mod export;
 mod folder;
 mod head;
+mod logger;
 mod machine;
 mod options;
 mod postings;

@@ -1,14 +1,17 @@
 //! What callers send to the writer, and how they wait for it.
 
 use std::future::Future;
+use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::mpsc::Receiver;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
-use model::{Commands, Receipt};
+use model::{Commands, Receipt, Time};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use crate::{Machine, Part, Unavailable};
+use crate::{Batch, Machine, Part, Unavailable};
 
 /// The commands that were submitted, each with its receipt.
 #[derive(Debug)]
@@ -37,6 +40,52 @@ pub(crate) struct Write {
 impl Write {
     pub fn part(&self) -> Part<'_> {
         Part { sender: &self.sender, commands: self.commands.as_bytes() }
+    }
+}
+
+/// The requests of one batch.
+#[derive(Default)]
+pub(crate) struct Round {
+    /// Reads that came before any write.
+    pub first_reads: Vec<Read>,
+    /// Each write, with the reads that came after it.
+    pub writes: Vec<(Write, Vec<Read>)>,
+    /// The size of the writes' commands.
+    pub bytes: usize,
+}
+
+impl Round {
+    /// It takes no further request once it holds this much.
+    const FULL_BYTES: usize = 2 << 20;
+    const REQUESTS_MAX: usize = 4096;
+
+    pub fn is_empty(&self) -> bool {
+        self.first_reads.is_empty() && self.writes.is_empty()
+    }
+
+    pub fn batch(&self, time: Time) -> Batch<'_> {
+        Batch::new(time, self.writes.iter().map(|(write, _)| write.part()).collect())
+    }
+
+    /// Takes what is waiting, after waiting up to `patience` for the first. It breaks at the end of
+    /// the queue.
+    pub fn gather(&mut self, queue: &Receiver<Request>, patience: Duration) -> ControlFlow<()> {
+        let first = if patience.is_zero() { None } else { queue.recv_timeout(patience).ok() };
+        for request in first.into_iter().chain(queue.try_iter()).take(Self::REQUESTS_MAX) {
+            match (request, self.writes.last_mut()) {
+                (Request::Write(write), _) => {
+                    self.bytes += write.commands.as_bytes().len();
+                    self.writes.push((write, Vec::new()));
+                }
+                (Request::Read(read), Some((_, reads))) => reads.push(read),
+                (Request::Read(read), None) => self.first_reads.push(read),
+                (Request::Close, _) => return ControlFlow::Break(()),
+            }
+            if self.bytes >= Self::FULL_BYTES {
+                break;
+            }
+        }
+        ControlFlow::Continue(())
     }
 }
 

@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use journal::Journal;
 use store::{Flush, Flushed, Merged, StoreError};
 
+use crate::committer::finish_flush;
 use crate::engine::Gauges;
 use crate::folder::Folder;
-use crate::{Committer, EngineError, Options};
+use crate::{EngineError, Machine, Options};
 
 /// After this long without a write, the log is sealed.
 const SEAL_AFTER: Duration = Duration::from_millis(200);
@@ -20,8 +22,9 @@ const DISK_CHECK_EVERY: Duration = Duration::from_millis(250);
 /// Well above what a posting takes in a segment.
 const MERGE_ROOM_PER_ROW_BYTES: u64 = 32;
 
-#[cfg(target_os = "linux")]
-const BACKGROUND_NICENESS: i32 = 7;
+const FLUSH_NICENESS: i32 = 5;
+/// Only queries gain by a merge, so it takes the time that is left over.
+const MERGE_NICENESS: i32 = 19;
 
 /// The flush is handed back only if it failed.
 type FlushResult = Result<Flushed, Box<(Flush, StoreError)>>;
@@ -69,53 +72,58 @@ impl Upkeep {
         self.flush_lacked_room || self.free_bytes < self.options.disk_reserve_bytes
     }
 
-    pub fn run(&mut self, committer: &mut Committer, folder: &Folder) -> Result<(), EngineError> {
-        let (now, index) = (Instant::now(), committer.machine.applied().index);
+    pub fn run(
+        &mut self,
+        machine: &mut Machine,
+        journal: &mut Journal,
+        folder: &Folder,
+    ) -> Result<(), EngineError> {
+        let (now, index) = (Instant::now(), machine.applied().index);
         if self.last_write.0 != index {
             self.last_write = (index, now);
         }
         let idle = now - self.last_write.1;
         if idle >= SEAL_AFTER {
-            committer.journal.seal()?;
+            journal.seal()?;
         }
 
         // If flushes fall behind, the writer waits for them, so that memory stays bounded.
-        let unflushed = committer.machine.store().unflushed_bytes();
+        let unflushed = machine.store().unflushed_bytes();
         let must_wait = unflushed >= 2 * self.options.checkpoint_bytes;
         if matches!(&self.flushing, Flushing::Running(thread) if must_wait || thread.is_finished())
         {
-            self.await_flush(committer)?;
+            self.await_flush(machine, journal)?;
         }
         if self.merging.as_ref().is_some_and(JoinHandle::is_finished) {
-            self.await_merge(committer)?;
+            self.await_merge(machine)?;
         }
 
         if self.disk_checked.is_none_or(|checked| now - checked >= DISK_CHECK_EVERY) {
             self.disk_checked = Some(now);
             self.free_bytes = folder.free_bytes().unwrap_or(u64::MAX);
             self.retry_flush();
-            self.start_merge(committer);
+            self.start_merge(machine);
         }
-        if matches!(self.flushing, Flushing::No) && self.flush_is_due(committer, idle) {
+        if matches!(self.flushing, Flushing::No) && self.flush_is_due(machine, journal, idle) {
             self.flushed_index = Some(index);
-            self.spawn_flush(committer.machine.start_flush());
+            self.spawn_flush(machine.start_flush());
         }
         Ok(())
     }
 
-    fn flush_is_due(&self, committer: &Committer, idle: Duration) -> bool {
-        let (store, size) = (committer.machine.store(), self.options.checkpoint_bytes);
+    fn flush_is_due(&self, machine: &Machine, journal: &Journal, idle: Duration) -> bool {
+        let (store, size) = (machine.store(), self.options.checkpoint_bytes);
         // Small batches and duplicates fill the log far faster than they fill memory.
         let log_max = 2 * size as u64 + 2 * self.options.journal.segment_bytes;
-        let has_news = self.flushed_index != Some(committer.machine.applied().index);
+        let has_news = self.flushed_index != Some(machine.applied().index);
         store.unflushed_bytes() >= size
-            || (has_news && committer.journal.retained_bytes() >= log_max)
+            || (has_news && journal.retained_bytes() >= log_max)
             || (idle >= REST_AFTER && (store.unflushed_bytes() >= size / 64 || store.has_retired()))
     }
 
     fn spawn_flush(&mut self, flush: Flush) {
         let run = move || flush.run().map_err(|error| Box::new((flush, error)));
-        self.flushing = Flushing::Running(spawn("flush", run));
+        self.flushing = Flushing::Running(spawn("flush", FLUSH_NICENESS, run));
     }
 
     fn retry_flush(&mut self) {
@@ -128,13 +136,17 @@ impl Upkeep {
         }
     }
 
-    fn await_flush(&mut self, committer: &mut Committer) -> Result<(), EngineError> {
+    fn await_flush(
+        &mut self,
+        machine: &mut Machine,
+        journal: &mut Journal,
+    ) -> Result<(), EngineError> {
         match std::mem::replace(&mut self.flushing, Flushing::No) {
             Flushing::Running(thread) => match join(thread).map_err(|failure| *failure) {
                 Ok(flushed) => {
                     self.flush_lacked_room = false;
                     self.gauges.checkpoints.fetch_add(1, Relaxed);
-                    committer.finish_flush(flushed)?;
+                    finish_flush(machine, journal, flushed)?;
                 }
                 Err((flush, StoreError::Full)) => {
                     self.flush_lacked_room = true;
@@ -147,20 +159,20 @@ impl Upkeep {
         Ok(())
     }
 
-    fn start_merge(&mut self, committer: &mut Committer) {
+    fn start_merge(&mut self, machine: &mut Machine) {
         if self.merging.is_none()
-            && let Some(merge) = committer.machine.store_mut().start_merge()
+            && let Some(merge) = machine.store_mut().start_merge()
             && self.free_bytes
                 >= self.options.disk_reserve_bytes + merge.rows() * MERGE_ROOM_PER_ROW_BYTES
         {
             let give_up = self.give_up_merge.clone();
-            self.merging = Some(spawn("merge", move || merge.run(&give_up)));
+            self.merging = Some(spawn("merge", MERGE_NICENESS, move || merge.run(&give_up)));
         }
     }
 
-    fn await_merge(&mut self, committer: &mut Committer) -> Result<(), EngineError> {
+    fn await_merge(&mut self, machine: &mut Machine) -> Result<(), EngineError> {
         match self.merging.take().map(join) {
-            Some(Ok(Some(merged))) => committer.machine.store_mut().finish_merge(merged),
+            Some(Ok(Some(merged))) => machine.store_mut().finish_merge(merged),
             None | Some(Ok(None) | Err(StoreError::Full)) => {}
             Some(Err(error)) => return Err(error.into()),
         }
@@ -169,15 +181,19 @@ impl Upkeep {
 
     /// Seals the log and takes a last checkpoint, so that the next start has nothing to replay. On
     /// a full disk there is no checkpoint, and the log keeps what it would have held.
-    pub fn finish(&mut self, committer: &mut Committer) -> Result<(), EngineError> {
-        committer.journal.seal()?;
+    pub fn finish(
+        &mut self,
+        machine: &mut Machine,
+        journal: &mut Journal,
+    ) -> Result<(), EngineError> {
+        journal.seal()?;
         self.give_up_merge.store(true, Relaxed);
-        self.await_merge(committer)?;
-        self.await_flush(committer)?;
+        self.await_merge(machine)?;
+        self.await_flush(machine, journal)?;
         if matches!(self.flushing, Flushing::No) {
-            self.spawn_flush(committer.machine.start_flush());
+            self.spawn_flush(machine.start_flush());
         }
-        self.await_flush(committer)
+        self.await_flush(machine, journal)
     }
 }
 
@@ -194,12 +210,14 @@ impl Drop for Upkeep {
 
 fn spawn<T: Send + 'static>(
     name: &str,
+    niceness: i32,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
-    let work = || {
+    let work = move || {
         // Callers wait for the writer and not for this. On Linux a priority belongs to one thread.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::process::nice(BACKGROUND_NICENESS);
+        if cfg!(target_os = "linux") {
+            let _ = rustix::process::nice(niceness);
+        }
         work()
     };
     std::thread::Builder::new()

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use journal::JournalError;
@@ -14,19 +14,24 @@ use tokio::sync::watch;
 
 use crate::engine::Gauges;
 use crate::folder::Folder;
-use crate::queue::{Read, Request, Write};
+use crate::logger::{Logged, Logger};
+use crate::queue::{Request, Round};
 use crate::upkeep::Upkeep;
-use crate::{Answer, Batch, Clock, Committer, EngineError, Options, Unavailable, clock};
+use crate::{Answer, Clock, Committer, EngineError, Machine, Options, Unavailable, clock};
 
-/// A batch takes no further submission once it holds this much.
-const BATCH_BYTES: usize = 2 << 20;
-const BATCH_REQUESTS: usize = 4096;
+/// With this much still to apply, it pays to have the next batch logged meanwhile.
+const OVERLAP_BYTES: usize = 4 << 10;
 /// How often an idle writer looks at its upkeep.
 const IDLE_WAKE: Duration = Duration::from_millis(50);
 const CLOCK_GAP_WORTH_A_WARNING: Duration = Duration::from_secs(60);
 
 pub(crate) struct Writer {
-    committer: Committer,
+    queue: Receiver<Request>,
+    /// Requests that have left the queue and are not being logged yet.
+    next: Round,
+    closing: bool,
+    machine: Machine,
+    logger: Logger,
     upkeep: Upkeep,
     clock: Clock,
     clock_is_off: bool,
@@ -38,32 +43,25 @@ pub(crate) struct Writer {
     folder: Folder,
 }
 
-/// The requests of one batch.
-#[derive(Default)]
-struct Round {
-    /// Reads that came before any write.
-    first_reads: Vec<Read>,
-    /// Each write, with the reads that came after it.
-    writes: Vec<(Write, Vec<Read>)>,
-    closing: bool,
-}
-
 impl Writer {
     pub fn new(
-        committer: Committer,
+        queue: Receiver<Request>,
+        Committer { machine, journal }: Committer,
         folder: Folder,
         options: Options,
         gauges: Arc<Gauges>,
         published: watch::Sender<Sequence>,
     ) -> Self {
         let (wall, uptime) = clock::system();
-        let clock = Clock::new(committer.machine.applied().time, wall, uptime);
-        let upkeep = Upkeep::new(options, gauges.clone());
         Self {
-            committer,
-            upkeep,
-            clock,
+            queue,
+            next: Round::default(),
+            closing: false,
+            clock: Clock::new(machine.applied().time, wall, uptime),
             clock_is_off: false,
+            machine,
+            logger: Logger::new(journal),
+            upkeep: Upkeep::new(options, gauges.clone()),
             log_is_full: false,
             gauges,
             published,
@@ -71,30 +69,89 @@ impl Writer {
         }
     }
 
-    pub fn run(mut self, queue: Receiver<Request>) -> Result<(), EngineError> {
-        let result = self.serve(&queue);
-        drop(queue);
-        if let Err(error) = &result {
-            tracing::error!(%error, "the ledger has stopped");
-        }
-        result.and_then(|()| self.upkeep.finish(&mut self.committer))
+    pub fn run(mut self) -> Result<(), EngineError> {
+        self.serve().inspect_err(|error| tracing::error!(%error, "the ledger has stopped"))?;
+        self.upkeep.finish(&mut self.machine, &mut self.logger.journal())
     }
 
-    fn serve(&mut self, queue: &Receiver<Request>) -> Result<(), EngineError> {
+    fn serve(&mut self) -> Result<(), EngineError> {
         loop {
+            let ahead = self.logger.finish();
+            self.upkeep.run(&mut self.machine, &mut self.logger.journal(), &self.folder)?;
             self.publish();
-            let round = Round::gather(queue, self.patience());
-            let closing = round.closing;
-            self.commit(round)?;
-            if closing {
-                return Ok(());
+            let logged = match ahead {
+                None if self.closing && self.next.is_empty() => return Ok(()),
+                None => self.log_next(),
+                ahead => ahead,
+            };
+            if let Some(logged) = logged {
+                self.apply(logged)?;
+                self.publish();
             }
-            self.upkeep.run(&mut self.committer, &self.folder)?;
+        }
+    }
+
+    /// Waits for requests, and logs them if anything needs logging.
+    fn log_next(&mut self) -> Option<Logged> {
+        if !self.closing {
+            let patience = if self.next.is_empty() { self.patience() } else { Duration::ZERO };
+            self.closing = self.next.gather(&self.queue, patience).is_break();
+        }
+        let (mut round, time) = (std::mem::take(&mut self.next), self.now());
+        // A read must not show a hold that is past its deadline, so then it waits for the batch.
+        let has_due = self.machine.has_due(time);
+        if !has_due {
+            round.first_reads.drain(..).for_each(|read| read(&self.machine));
+        }
+        // A batch with no writes releases those holds, or finds out whether a full log has room.
+        if round.writes.is_empty() && !has_due && !self.log_is_full {
+            None
+        } else if self.upkeep.lacks_room() {
+            Some(Logged { round, time, index: Err(JournalError::Full) })
+        } else {
+            Some(self.logger.log(round, time))
+        }
+    }
+
+    fn apply(&mut self, Logged { round, time, index }: Logged) -> Result<(), EngineError> {
+        self.log_is_full = matches!(index, Err(JournalError::Full));
+        if !self.log_is_full {
+            self.machine.begin(index?, &round.batch(time))?;
+            self.gauges.batches.fetch_add(1, Relaxed);
+        }
+        round.first_reads.into_iter().for_each(|read| read(&self.machine));
+        let mut bytes_left = round.bytes;
+        // Each caller is answered at once, so that its next request is on its way meanwhile.
+        for (write, reads) in round.writes {
+            let answer = if self.log_is_full {
+                Err(Unavailable::DiskFull)
+            } else {
+                if bytes_left >= OVERLAP_BYTES {
+                    self.log_ahead();
+                }
+                bytes_left -= write.commands.as_bytes().len();
+                let receipts = self.machine.apply_part(write.part())?;
+                Ok(Answer { commands: write.commands, receipts })
+            };
+            drop(write.reply.send(answer));
+            reads.into_iter().for_each(|read| read(&self.machine));
+        }
+        Ok(())
+    }
+
+    fn log_ahead(&mut self) {
+        if self.logger.is_busy() || self.closing || self.upkeep.lacks_room() {
+            return;
+        }
+        self.closing = self.next.gather(&self.queue, Duration::ZERO).is_break();
+        if !self.next.writes.is_empty() {
+            let time = self.now();
+            self.logger.start(std::mem::take(&mut self.next), time);
         }
     }
 
     fn publish(&self) {
-        let ledger = self.committer.machine.ledger();
+        let ledger = self.machine.ledger();
         self.gauges.open_holds.store(ledger.open_hold_count() as u64, Relaxed);
         let is_full = self.log_is_full || self.upkeep.lacks_room();
         if self.gauges.disk_full.swap(is_full, Relaxed) != is_full {
@@ -104,7 +161,9 @@ impl Writer {
             }
         }
         let now = ledger.sequence();
-        self.published.send_if_modified(|sequence| std::mem::replace(sequence, now) != now);
+        if *self.published.borrow() != now {
+            self.published.send_replace(now);
+        }
     }
 
     fn now(&mut self) -> Time {
@@ -121,82 +180,11 @@ impl Writer {
     /// How long to wait for a request.
     fn patience(&mut self) -> Duration {
         let can_tick = !self.gauges.disk_full.load(Relaxed);
-        match self.committer.machine.ledger().next_deadline().filter(|_| can_tick) {
+        match self.machine.ledger().next_deadline().filter(|_| can_tick) {
             Some(deadline) => {
                 Duration::from_micros((deadline.0 - self.now().0).max(0) as u64).min(IDLE_WAKE)
             }
             None => IDLE_WAKE,
         }
-    }
-
-    fn commit(&mut self, round: Round) -> Result<(), EngineError> {
-        let now = self.now();
-        // A read must not show a hold that is past its deadline, so it waits for the tick. A tick
-        // also finds out whether a full log has room again.
-        if self.committer.machine.has_due(now) || (self.log_is_full && round.writes.is_empty()) {
-            self.begin(&Batch::new(now, Vec::new()))?;
-        }
-        round.first_reads.into_iter().for_each(|read| read(&self.committer.machine));
-        if round.writes.is_empty() {
-            return Ok(());
-        }
-
-        let parts = round.writes.iter().map(|(write, _)| write.part());
-        let is_logged = self.begin(&Batch::new(now, parts.collect()))?;
-        // Each caller is answered at once, so that its next request is on its way meanwhile.
-        for (write, reads) in round.writes {
-            let answer = if is_logged {
-                let receipts = self.committer.machine.apply_part(write.part())?;
-                Ok(Answer { commands: write.commands, receipts })
-            } else {
-                Err(Unavailable::DiskFull)
-            };
-            drop(write.reply.send(answer));
-            reads.into_iter().for_each(|read| read(&self.committer.machine));
-        }
-        Ok(())
-    }
-
-    /// Makes the batch durable and starts to apply it. False if the disk is full.
-    fn begin(&mut self, batch: &Batch<'_>) -> Result<bool, EngineError> {
-        if self.upkeep.lacks_room() {
-            return Ok(false);
-        }
-        let index = self.committer.log(batch);
-        self.log_is_full = matches!(index, Err(JournalError::Full));
-        if !self.log_is_full {
-            self.committer.machine.begin(index?, batch)?;
-            self.gauges.batches.fetch_add(1, Relaxed);
-        }
-        Ok(!self.log_is_full)
-    }
-}
-
-impl Round {
-    fn gather(queue: &Receiver<Request>, patience: Duration) -> Self {
-        let mut round = Self::default();
-        let first = match queue.recv_timeout(patience) {
-            Ok(request) => request,
-            Err(RecvTimeoutError::Timeout) => return round,
-            Err(RecvTimeoutError::Disconnected) => Request::Close,
-        };
-        let mut bytes = 0;
-        for request in [first].into_iter().chain(queue.try_iter()).take(BATCH_REQUESTS) {
-            match request {
-                Request::Write(write) => {
-                    bytes += write.commands.as_bytes().len();
-                    round.writes.push((write, Vec::new()));
-                }
-                Request::Read(read) => match round.writes.last_mut() {
-                    Some((_, reads)) => reads.push(read),
-                    None => round.first_reads.push(read),
-                },
-                Request::Close => round.closing = true,
-            }
-            if round.closing || bytes >= BATCH_BYTES {
-                break;
-            }
-        }
-        round
     }
 }

@@ -39,7 +39,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             block_bytes: 8 << 10,
-            // With the flush that passes it, this still fits a hash table of 2^23 slots.
+            // With the flush that passes it, this fills a filter of 16 MiB at about 19 bits an id.
             generation_ids: 6_500_000,
             filter_bytes_max: 2 << 30,
             run_rows: 2048,
@@ -113,9 +113,9 @@ impl Store {
         // Just after a seal there is no such shelf, and making one would fail on a full disk.
         let growing = if mark.growing_after < mark.sequence {
             let recent_ids = shelves.open(&recent_ids_name(mark.growing_after), false)?;
-            Growing::load(&*recent_ids, mark.growing_after, mark.sequence)?
+            Growing::load(&*recent_ids, mark.growing_after, mark.sequence, options.generation_ids)?
         } else {
-            Growing::new(mark.growing_after, 0)
+            Growing::new(mark.growing_after, 0, options.generation_ids)
         };
         let mut ids = Ids::new(
             &mark.identity.secret,

@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use hashbrown::HashTable;
 use model::Sequence;
 use serde::{Deserialize, Serialize};
 
 use super::TAG_BITS;
 use super::filter::Filter;
+use super::table::Table;
 use crate::error::Result;
 use crate::{Bytes, Shelf};
 
@@ -20,11 +20,11 @@ const FILTER: u8 = 1;
 
 /// A key's tag, above its event's distance from the start of the generation.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Entry(u64);
+pub(crate) struct Entry(pub(super) u64);
 
 impl Entry {
     #[inline]
-    fn tag(self) -> u64 {
+    pub(super) fn tag(self) -> u64 {
         self.0 >> OFFSET_BITS
     }
 
@@ -41,21 +41,16 @@ impl Entry {
     }
 }
 
-#[inline]
-fn spread(tag: u64) -> u64 {
-    tag << OFFSET_BITS | tag & ((1 << OFFSET_BITS) - 1)
-}
-
 /// A generation in memory.
 pub(crate) struct Growing {
     /// The last sequence of the generation before.
     pub after: Sequence,
-    table: HashTable<Entry>,
+    table: Table,
 }
 
 impl Growing {
-    pub fn new(after: Sequence, capacity: usize) -> Self {
-        Self { after, table: HashTable::with_capacity(capacity) }
+    pub fn new(after: Sequence, capacity: usize, usual: usize) -> Self {
+        Self { after, table: Table::new(capacity, usual) }
     }
 
     pub fn len(&self) -> usize {
@@ -70,30 +65,18 @@ impl Growing {
             "a generation is sealed long before its offsets run out"
         );
         let entry = Entry(tag << OFFSET_BITS | offset);
-        self.put(entry);
+        self.table.insert(entry);
         entry
     }
 
     #[inline]
-    fn put(&mut self, entry: Entry) {
-        self.table.insert_unique(spread(entry.tag()), entry, |entry| spread(entry.tag()));
-    }
-
-    #[inline]
-    pub fn has(&self, tag: u64) -> bool {
-        self.table.find(spread(tag), |entry| entry.tag() == tag).is_some()
+    pub fn touch(&self, tag: u64) -> u64 {
+        self.table.touch(tag)
     }
 
     #[inline]
     pub fn find(&self, tag: u64, found: &mut Vec<Sequence>) {
-        if !self.has(tag) {
-            return;
-        }
-        for entry in self.table.iter_hash(spread(tag)) {
-            if entry.tag() == tag {
-                found.push(entry.sequence(self.after));
-            }
-        }
+        self.table.probe(tag, |entry| found.push(entry.sequence(self.after)));
     }
 
     /// Saves the entries of the events after `after` and up to `last`, unsorted, for [`Self::load`].
@@ -108,8 +91,9 @@ impl Growing {
     }
 
     /// Reads back what was saved up to the mark at `last`.
-    pub fn load(shelf: &dyn Shelf, after: Sequence, last: Sequence) -> Result<Self> {
-        let (mut generation, mut reached) = (Self::new(after, (last.0 - after.0) as usize), after);
+    pub fn load(shelf: &dyn Shelf, after: Sequence, last: Sequence, usual: usize) -> Result<Self> {
+        let (mut generation, mut reached) =
+            (Self::new(after, (last.0 - after.0) as usize, usual), after);
         while reached < last {
             let value = shelf.expect(&reached.0.to_be_bytes())?;
             let part = value
@@ -119,7 +103,7 @@ impl Growing {
             let (to, entries) = part.ok_or_else(|| {
                 shelf.damaged(format!("the ids after event {reached} are not whole"))
             })?;
-            Entry::unpack(entries).for_each(|entry| generation.put(entry));
+            Entry::unpack(entries).for_each(|entry| generation.table.insert(entry));
             reached = to;
         }
         Ok(generation)
@@ -127,7 +111,8 @@ impl Growing {
 
     /// Writes the generation in sorted buckets, with its filter.
     pub fn seal(&self, shelf: &dyn Shelf) -> Result<(Sealed, Filter)> {
-        let mut entries: Vec<Entry> = self.table.iter().copied().collect();
+        let mut entries = Vec::with_capacity(self.len());
+        entries.extend(self.table.entries());
         entries.sort_unstable();
         let filter = Filter::of(entries.iter().map(|entry| entry.tag()));
         let sealed =

@@ -7,6 +7,7 @@
 
 mod filter;
 mod generation;
+mod table;
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -102,7 +103,7 @@ impl Ids {
         let count = tags.iter_mut().zip(keys).map(|(tag, key)| *tag = self.tag(key)).count();
         let tags = &tags[..count];
         for table in [&self.growing].into_iter().chain(self.sealing.as_deref()) {
-            tags.iter().for_each(|&tag| _ = black_box(table.has(tag)));
+            black_box(tags.iter().fold(0, |sum, &tag| sum ^ table.touch(tag)));
         }
         for filter in &self.filters {
             black_box(tags.iter().fold(0, |sum, &tag| sum ^ filter.first_word(tag)));
@@ -134,8 +135,10 @@ impl Ids {
         if size < generation_size {
             return IdsFlush::Recent(self.growing.after, entries);
         }
-        let full =
-            Arc::new(std::mem::replace(&mut self.growing, Growing::new(last, generation_size)));
+        let full = Arc::new(std::mem::replace(
+            &mut self.growing,
+            Growing::new(last, generation_size, generation_size),
+        ));
         self.sealing = Some(full.clone());
         IdsFlush::Seal(full)
     }
