@@ -15,7 +15,7 @@ use crate::{DiskFile, JournalError};
 /// Frames up to this size count as small.
 const SMALL_FRAME_BYTES: u64 = 32 << 10;
 /// The longest run of zeros, and so the longest delay, that one append takes on.
-const FILL_BYTES_MAX: u64 = 1 << 20;
+const FILL_BYTES_MAX: u64 = 128 << 10;
 /// A file starts at this size and doubles, so that a little log stays little.
 const FIRST_SIZE_BYTES: u64 = 256 << 10;
 

@@ -15,7 +15,7 @@ use crate::state::HoldSlot;
 /// How many commands to warm at once: enough to overlap, few enough to stay in the nearest cache.
 pub const WARM_COMMANDS: usize = 32;
 
-type Numbers = SmallVec<[u32; 2 * WARM_COMMANDS]>;
+pub(crate) type Numbers = SmallVec<[u32; 2 * WARM_COMMANDS]>;
 
 impl Ledger {
     /// Visits the balances that `commands` will probably change.
@@ -45,9 +45,16 @@ impl Ledger {
                 _ => {}
             }
         }
-        // Each step replaces a number by the next in its chain.
-        advance(&mut accounts, |hash| names.guess(hash));
-        advance(&mut slots, |hash| holds.guess(hash));
+        let changes_holds = !slots.is_empty();
+        names.guess(&mut accounts);
+        holds.guess(&mut slots);
+        if changes_holds {
+            black_box(
+                accounts
+                    .iter()
+                    .fold(0, |sum, &account| sum ^ self.holds.touch_queue(NameNumber(account))),
+            );
+        }
         advance(&mut accounts, |account| {
             black_box(self.accounts.name(NameNumber(account)).len());
             Some(self.accounts.first_balance(NameNumber(account))?.0)
@@ -69,8 +76,9 @@ impl Ledger {
     }
 }
 
+/// Replaces each number by the next in its chain, and drops those that have none.
 #[inline(always)]
-fn advance(numbers: &mut Numbers, next: impl Fn(u32) -> Option<u32>) {
+pub(crate) fn advance(numbers: &mut Numbers, next: impl Fn(u32) -> Option<u32>) {
     let (all, mut kept) = (numbers.as_mut_slice(), 0);
     for index in 0..all.len() {
         if let Some(number) = next(all[index]) {

@@ -186,6 +186,25 @@ impl<'t, B: Book> Transaction<'t, B> {
     #[inline(always)]
     pub fn commit(mut self, sender: &str, command: Option<Command<'_>>) -> Applied {
         self.post(command.as_ref());
+        self.append_event(sender, command);
+        let ledger = self.ledger;
+        for shift in &ledger.scratch.shifts {
+            if let Some((slot, figures)) = &shift.hold
+                && figures.state != HoldState::Open
+            {
+                ledger.holds.remove(*slot);
+            }
+        }
+        ledger.scratch.shifts.clear();
+        ledger.scratch.undo.clear();
+        ledger.scratch.postings.clear();
+        ledger.sequence = self.sequence;
+        let hold_unknown = self.hold_still_unknown || !self.unknown_holds.is_empty();
+        Applied { sequence: self.sequence, hold_unknown }
+    }
+
+    #[inline(always)]
+    fn append_event(&mut self, sender: &str, command: Option<Command<'_>>) {
         let ledger = &*self.ledger;
         let mut event = Event {
             sequence: self.sequence,
@@ -215,22 +234,6 @@ impl<'t, B: Book> Transaction<'t, B> {
             event.notes.push(Note::Replaces(replaced.sequence()));
         }
         self.book.append(&event, &ledger.scratch.postings);
-        drop(event);
-
-        let ledger = self.ledger;
-        for shift in &ledger.scratch.shifts {
-            if let Some((slot, figures)) = &shift.hold
-                && figures.state != HoldState::Open
-            {
-                ledger.holds.remove(*slot);
-            }
-        }
-        ledger.scratch.shifts.clear();
-        ledger.scratch.undo.clear();
-        ledger.scratch.postings.clear();
-        ledger.sequence = self.sequence;
-        let hold_unknown = self.hold_still_unknown || !self.unknown_holds.is_empty();
-        Applied { sequence: self.sequence, hold_unknown }
     }
 
     /// Makes the history rows of every shift.

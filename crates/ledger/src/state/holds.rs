@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use compact_str::CompactString;
-use foldhash::HashMap;
 use model::{Amount, BalanceNumber, HoldRecord, HoldState, NameNumber, Time};
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +70,8 @@ pub(crate) struct Holds {
     pub slots: Paged<Option<Hold>>,
     free: Vec<HoldSlot>,
     by_id: Index,
-    by_account: HashMap<NameNumber, Queue>,
+    /// By the account's number, as far as the last that has had a hold.
+    by_account: Vec<Queue>,
     by_deadline: BTreeMap<(Time, u64), HoldSlot>,
 }
 
@@ -82,6 +82,13 @@ fn still_there(slots: &Paged<Option<Hold>>, (order, slot): (u64, HoldSlot)) -> O
 impl Holds {
     pub fn index_by_id(&self) -> &Index {
         &self.by_id
+    }
+
+    /// Reads where the account's next hold will be listed. The result means nothing.
+    #[inline]
+    pub fn touch_queue(&self, account: NameNumber) -> u64 {
+        let last = self.by_account.get(account.0 as usize).and_then(|queue| queue.entries.last());
+        last.map_or(0, |entry| entry.0)
     }
 
     pub fn len(&self) -> usize {
@@ -108,7 +115,11 @@ impl Holds {
     fn index(&mut self, slot: HoldSlot) {
         let hold = self.slots.get(slot.0).as_ref().expect("the slot holds a hold");
         self.by_id.insert(&hold.id, slot.0);
-        let queue = self.by_account.entry(hold.account).or_default();
+        let account = hold.account.0 as usize;
+        if account >= self.by_account.len() {
+            self.by_account.resize_with(account + 1, Queue::default);
+        }
+        let queue = &mut self.by_account[account];
         queue.entries.push((hold.order, slot));
         queue.open += 1;
         if hold.figures.deadline != HoldFigures::NEVER {
@@ -135,12 +146,12 @@ impl Holds {
         if hold.figures.deadline != HoldFigures::NEVER {
             self.by_deadline.remove(&(hold.figures.deadline, hold.order));
         }
-        let queue = self.by_account.get_mut(&hold.account).expect("every hold is in a queue");
+        let queue = &mut self.by_account[hold.account.0 as usize];
         queue.open -= 1;
         // The order of a hold that was rolled back is given out again, so its entry must go now.
         queue.entries.pop_if(|entry| *entry == (hold.order, slot));
         if queue.open == 0 {
-            self.by_account.remove(&hold.account);
+            *queue = Queue::default();
         } else if queue.entries.len() > 2 * queue.open + 8 {
             queue.entries.retain(|&entry| still_there(&self.slots, entry).is_some());
         }
@@ -153,20 +164,22 @@ impl Holds {
 
     /// An account's holds from `order` on, oldest first.
     pub fn of_account(&self, account: NameNumber, order: u64) -> impl Iterator<Item = &Hold> {
-        let entries = self.by_account.get(&account).map_or(&[][..], |queue| &queue.entries);
+        let entries =
+            self.by_account.get(account.0 as usize).map_or(&[][..], |queue| &queue.entries);
         let rest = &entries[entries.partition_point(|entry| entry.0 < order)..];
         rest.iter().filter_map(|&entry| still_there(&self.slots, entry))
     }
 
     /// Indexes what was loaded from a checkpoint.
     pub fn reindex(&mut self) {
+        self.by_id.reserve(self.slots.len());
         for slot in (0..self.slots.len()).rev().map(HoldSlot) {
             match self.slots.get(slot.0) {
                 Some(_) => self.index(slot),
                 None => self.free.push(slot),
             }
         }
-        for queue in self.by_account.values_mut() {
+        for queue in &mut self.by_account {
             queue.entries.sort_unstable_by_key(|entry| entry.0);
         }
     }

@@ -3,33 +3,47 @@
 use std::hash::BuildHasher;
 
 use compact_str::CompactString;
-use hashbrown::HashTable;
+use slots::Slots;
 
 use super::Paged;
+use crate::warm::{Numbers, advance};
 
 /// From names to numbers, for a list that holds the names itself.
 #[derive(Default)]
 pub(crate) struct Index {
-    /// The hash is kept beside the number, so that growing need not visit every name.
-    table: HashTable<(u32, u32)>,
-    hasher: foldhash::fast::RandomState,
+    /// Each entry is a name's hash above its number plus one.
+    table: Slots<32>,
+    hasher: foldhash::quality::RandomState,
 }
 
-#[inline]
-fn spread(hash: u32) -> u64 {
-    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32)
+fn number_in(entry: u64) -> u32 {
+    entry as u32 - 1
 }
 
 impl Index {
     #[inline]
     pub fn hash(&self, name: &str) -> u32 {
-        self.hasher.hash_one(name.as_bytes()) as u32
+        self.hasher.hash_one(name) as u32
     }
 
-    /// The number of some name that has this hash.
     #[inline]
-    pub fn guess(&self, hash: u32) -> Option<u32> {
-        self.table.find(spread(hash), |entry| entry.0 == hash).map(|entry| entry.1)
+    fn entry(&self, name: &str, number: u32) -> u64 {
+        u64::from(self.hash(name)) << 32 | u64::from(number + 1)
+    }
+
+    /// Replaces each hash by the number of some name that has it, and drops those that none has.
+    #[inline]
+    pub fn guess(&self, hashes: &mut Numbers) {
+        std::hint::black_box(
+            hashes.iter().fold(0, |sum, &hash| sum ^ self.table.touch(hash.into())),
+        );
+        advance(hashes, |hash| self.table.find(hash.into(), |_| true).map(number_in));
+    }
+
+    /// Makes room in an index that is still empty.
+    pub fn reserve(&mut self, names: u32) {
+        assert!(self.table.is_empty());
+        self.table = Slots::new(names as usize, 0);
     }
 
     pub fn len(&self) -> usize {
@@ -38,21 +52,18 @@ impl Index {
 
     #[inline]
     pub fn find<'a>(&self, name: &str, name_of: impl Fn(u32) -> &'a str) -> Option<u32> {
-        let hash = self.hash(name);
-        let matches = |&(other, number): &(u32, u32)| other == hash && name_of(number) == name;
-        self.table.find(spread(hash), matches).map(|&(_, number)| number)
+        self.table
+            .find(self.hash(name).into(), |entry| name_of(number_in(entry)) == name)
+            .map(number_in)
     }
 
     #[inline]
     pub fn insert(&mut self, name: &str, number: u32) {
-        let hash = self.hash(name);
-        self.table.insert_unique(spread(hash), (hash, number), |&(hash, _)| spread(hash));
+        self.table.insert(self.entry(name, number));
     }
 
     pub fn remove(&mut self, name: &str, number: u32) {
-        let hash = self.hash(name);
-        let entry = self.table.find_entry(spread(hash), |&entry| entry == (hash, number));
-        entry.expect("what is removed was inserted").remove();
+        self.table.remove(self.entry(name, number));
     }
 }
 
@@ -105,6 +116,7 @@ impl<T> Named<T> {
 
     /// Indexes entries that were loaded from a checkpoint.
     pub fn reindex(&mut self) {
+        self.index.reserve(self.entries.len());
         for number in 0..self.entries.len() {
             self.index.insert(&self.entries.get(number).0, number);
         }

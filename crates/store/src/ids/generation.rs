@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 
 use model::Sequence;
 use serde::{Deserialize, Serialize};
+use slots::Slots;
 
 use super::TAG_BITS;
 use super::filter::Filter;
-use super::table::Table;
 use crate::error::Result;
 use crate::{Bytes, Shelf};
 
@@ -20,11 +20,11 @@ const FILTER: u8 = 1;
 
 /// A key's tag, above its event's distance from the start of the generation.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Entry(pub(super) u64);
+pub(crate) struct Entry(u64);
 
 impl Entry {
     #[inline]
-    pub(super) fn tag(self) -> u64 {
+    fn tag(self) -> u64 {
         self.0 >> OFFSET_BITS
     }
 
@@ -45,12 +45,12 @@ impl Entry {
 pub(crate) struct Growing {
     /// The last sequence of the generation before.
     pub after: Sequence,
-    table: Table,
+    table: Slots<TAG_BITS>,
 }
 
 impl Growing {
     pub fn new(after: Sequence, capacity: usize, usual: usize) -> Self {
-        Self { after, table: Table::new(capacity, usual) }
+        Self { after, table: Slots::new(capacity, usual) }
     }
 
     pub fn len(&self) -> usize {
@@ -65,7 +65,7 @@ impl Growing {
             "a generation is sealed long before its offsets run out"
         );
         let entry = Entry(tag << OFFSET_BITS | offset);
-        self.table.insert(entry);
+        self.table.insert(entry.0);
         entry
     }
 
@@ -76,7 +76,10 @@ impl Growing {
 
     #[inline]
     pub fn find(&self, tag: u64, found: &mut Vec<Sequence>) {
-        self.table.probe(tag, |entry| found.push(entry.sequence(self.after)));
+        self.table.find(tag, |entry| {
+            found.push(Entry(entry).sequence(self.after));
+            false
+        });
     }
 
     /// Saves the entries of the events after `after` and up to `last`, unsorted, for [`Self::load`].
@@ -103,7 +106,7 @@ impl Growing {
             let (to, entries) = part.ok_or_else(|| {
                 shelf.damaged(format!("the ids after event {reached} are not whole"))
             })?;
-            Entry::unpack(entries).for_each(|entry| generation.table.insert(entry));
+            Entry::unpack(entries).for_each(|entry| generation.table.insert(entry.0));
             reached = to;
         }
         Ok(generation)
@@ -112,7 +115,7 @@ impl Growing {
     /// Writes the generation in sorted buckets, with its filter.
     pub fn seal(&self, shelf: &dyn Shelf) -> Result<(Sealed, Filter)> {
         let mut entries = Vec::with_capacity(self.len());
-        entries.extend(self.table.entries());
+        entries.extend(self.table.entries().map(Entry));
         entries.sort_unstable();
         let filter = Filter::of(entries.iter().map(|entry| entry.tag()));
         let sealed =

@@ -7,7 +7,6 @@
 
 mod filter;
 mod generation;
-mod table;
 
 use std::hint::black_box;
 use std::sync::Arc;
