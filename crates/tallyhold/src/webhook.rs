@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use engine::Unavailable;
 use serde::Deserialize;
 use serde_json::json;
-use service::cases::{Case, CaseError, Cases, News};
+use service::Service;
+use service::cases::{Case, CaseError, News};
 use ureq::Agent;
 use ureq::http::{HeaderValue, Uri, header};
 
@@ -34,15 +35,18 @@ impl std::fmt::Debug for Webhook {
 
 impl Webhook {
     /// Delivers from a thread of its own, until the ledger stops.
-    pub fn start(self, cases: &Cases) -> Result<()> {
+    pub fn start(self, service: &Service) -> Result<()> {
         let uri = self.url.parse::<Uri>().ok();
         let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
         let uri = uri.context("the webhook's url is not like https://host/path")?;
         let bearer = self.token.map(|token| HeaderValue::try_from(format!("Bearer {token}")));
         let bearer = bearer.transpose().context("the webhook's token cannot go in a header")?;
         let agent = crate::client::agent(&uri, self.ca_cert.as_deref())?;
-        let mut news = News::open(cases)?;
+        let (mut news, is_paused) = (News::open(service.cases())?, service.paused());
         std::thread::Builder::new().name("webhook".into()).spawn(move || {
+            while *is_paused.borrow() {
+                std::thread::sleep(LOOK_EVERY);
+            }
             let mut pause = LOOK_EVERY;
             loop {
                 match news.tell(|cases| deliver(&agent, &uri, bearer.as_ref(), cases)) {

@@ -105,7 +105,7 @@ fn start(args: &Args, config: Config, engine: &Engine) -> Result<(Service, Liste
         limits: config.limits,
     };
     let service = Service::start(engine.clone(), settings)?;
-    config.webhook.map(|webhook| webhook.start(service.cases())).transpose()?;
+    config.webhook.map(|webhook| webhook.start(&service)).transpose()?;
     Ok((service, listen))
 }
 
