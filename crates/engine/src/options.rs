@@ -18,7 +18,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            checkpoint_bytes: 64 << 20,
+            checkpoint_bytes: 32 << 20,
             cache_bytes: 256 << 20,
             queue_bytes: 32 << 20,
             disk_reserve_bytes: 256 << 20,

@@ -6,6 +6,7 @@ mod config;
 mod environment;
 mod intake;
 mod logging;
+mod memory;
 mod output;
 mod webhook;
 
@@ -16,9 +17,6 @@ use clap::Parser;
 
 use commands::Command;
 use output::Output;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The command could not do its work. 1 is left for "it did, and the answer is no".
 const EXIT_FAILED: u8 = 2;
@@ -41,6 +39,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    memory::delay_purging();
     let cli = Cli::parse();
     cli.command.run(Output { json: cli.json }).unwrap_or_else(|error| {
         // A reader such as `head` has seen enough, and wants no complaint.
