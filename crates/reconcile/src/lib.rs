@@ -22,4 +22,4 @@ mod sum;
 
 pub use listing::Listing;
 pub use profile::Profile;
-pub use tables::{OutputFormat, Source};
+pub use tables::{OutputFormat, Source, WriteError};

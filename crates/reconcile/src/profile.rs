@@ -11,24 +11,31 @@ use crate::plan::Rules;
 pub struct Profile {
     /// Its `timezone` is the bank's. A server fills in its own where none is given.
     #[command(flatten)]
+    #[serde(flatten)]
     pub table: TableOptions,
     /// The asset of entries that name none
     #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub asset: Option<String>,
     /// Take the account from an entry's text: the word after this marker
     #[arg(long, value_name = "MARKER")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub account_after: Option<String>,
     /// Book under the customer's reference where an entry has the bank's too
     #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub customer_reference: bool,
     /// In the fee column, a charge is below zero
     #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub negative_fees: bool,
     /// Where a table's first or last line has its date, count or total: a cell's number from 1,
     /// or a range of characters, as in count=2 or total=last:11-22
     #[arg(long, value_name = "FIGURE=PLACE")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub control: Vec<String>,
     #[command(flatten)]
+    #[serde(flatten)]
     pub rules: Rules,
 }
 

@@ -2,7 +2,17 @@
 
 use model::{Amount, Decimal, DecimalError, Money};
 
+const POWERS_OF_TEN: [i64; model::SCALE_MAX as usize + 1] = {
+    let (mut powers, mut exponent) = ([1; _], 1);
+    while exponent < powers.len() {
+        powers[exponent] = powers[exponent - 1] * 10;
+        exponent += 1;
+    }
+    powers
+};
+
 /// A decimal at the fewest digits that hold it.
+#[inline]
 pub(crate) fn money(value: Decimal) -> Money {
     let scale = value.scale();
     value.to_amount(scale).expect("a decimal fits its own scale").at_scale(scale)
@@ -26,11 +36,22 @@ pub(crate) mod as_text {
     }
 }
 
+/// Reads [`Money`] back from its text, with as many decimals as that has.
+pub(crate) fn money_from_text<'a, D: serde::Deserializer<'a>>(input: D) -> Result<Money, D::Error> {
+    let text: String = serde::Deserialize::deserialize(input)?;
+    let scale = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    let value = text.parse().map_err(serde::de::Error::custom)?;
+    Ok(shown(value, scale.min(model::SCALE_MAX.into()) as u8))
+}
+
 /// The digits of `value` at a scale no smaller than its own.
+#[inline]
 fn widened(value: Money, scale: u8) -> Option<i128> {
-    match scale - value.scale {
-        0 => Some(value.amount.0),
-        shift => value.amount.0.checked_mul(10_i128.checked_pow(shift.into())?),
+    // Two factors of 64 bits cannot overflow, and a checked product of 128 is a call.
+    let factor = POWERS_OF_TEN[usize::from(scale - value.scale)];
+    match i64::try_from(value.amount.0) {
+        Ok(digits) => Some(i128::from(digits).wrapping_mul(factor.into())),
+        Err(_) => value.amount.0.checked_mul(factor.into()),
     }
 }
 
@@ -45,7 +66,11 @@ pub(crate) struct Sum {
 
 impl Sum {
     pub fn add(&mut self, value: Decimal) {
-        let value = money(value);
+        self.add_money(money(value));
+    }
+
+    #[inline]
+    fn add_money(&mut self, value: Money) {
         let scale = self.scale.max(value.scale);
         let both =
             widened(Amount(self.digits).at_scale(self.scale), scale).zip(widened(value, scale));
@@ -72,9 +97,15 @@ pub(crate) struct Flow {
 }
 
 impl Flow {
+    #[inline]
     pub fn add(&mut self, value: Decimal) {
-        let side = if value.is_negative() { &mut self.debits } else { &mut self.credits };
-        side.add(value.abs());
+        self.add_money(money(value));
+    }
+
+    #[inline]
+    pub fn add_money(&mut self, value: Money) {
+        let side = if value.amount.0 < 0 { &mut self.debits } else { &mut self.credits };
+        side.add_money(value.amount.abs().at_scale(value.scale));
     }
 
     pub fn count(&self) -> u64 {

@@ -27,7 +27,11 @@ pub(super) fn check_days(run: &Run, memory: &Memory, is_partial: bool) -> Result
 }
 
 /// Also notes the bank account in `memory`, so that a channel with none named keeps to its first.
-pub(super) fn check_file(run: &Run, theirs: &Theirs, memory: &mut Memory) -> Vec<Stop> {
+pub(super) fn check_file(
+    run: &Run,
+    theirs: &Theirs,
+    memory: &mut Memory,
+) -> Result<Vec<Stop>, PlanError> {
     let (summary, mut stops) = (&theirs.summary, Vec::new());
     if summary.balanced == Some(false) {
         stops.push(Stop::Unbalanced { problems: summary.problems.clone() });
@@ -46,9 +50,9 @@ pub(super) fn check_file(run: &Run, theirs: &Theirs, memory: &mut Memory) -> Vec
 
     // A bank may date its closing balance, or a late payment, a day off.
     let near = run.days.widened(1);
-    let has_near_entry = theirs.dates.range(near.first..=near.last).next().is_some();
-    if let Some(stated) = theirs.day().filter(|stated| !near.contains(*stated) && !has_near_entry) {
+    let stated = theirs.day(run.profile)?.filter(|stated| !near.contains(*stated));
+    if let Some(stated) = stated.filter(|_| !theirs.has_line_in(near)) {
         stops.push(Stop::OtherDay { days: run.days, stated });
     }
-    stops
+    Ok(stops)
 }

@@ -1,24 +1,36 @@
 //! Rows in the order of their references' hashes.
 //!
 //! Sorting both sides and walking them together reads memory in order. Probing a hash table with
-//! shuffled lines misses the cache several times for each. Equal hashes prove nothing: callers
-//! compare the text.
+//! shuffled lines misses the cache several times for each. A row goes into a bucket as it is read,
+//! so that each sort fits the cache. Equal hashes prove nothing: callers compare the text.
 
 use std::hash::BuildHasher;
+use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
 
 use super::store::ROWS_MAX;
 
 const ROW_BITS: u64 = ROWS_MAX as u64;
+const BUCKET_BITS: u32 = 8;
 
 /// In place of a row's number.
 pub(super) const NONE: u32 = u32::MAX;
 
+/// Both sides must hash alike, and no file may be able to choose references that collide.
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+#[derive(Debug)]
 pub(super) struct Index {
-    hasher: RandomState,
+    buckets: Vec<Bucket>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Bucket {
     /// A hash above a row's number.
     keys: Vec<u64>,
+    /// How many of them are in order. Only those are found.
+    sorted: usize,
 }
 
 fn hash_of(key: u64) -> u64 {
@@ -29,40 +41,107 @@ fn row_of(key: u64) -> u32 {
     (key & ROW_BITS) as u32
 }
 
+/// The bucket and the hash of a reference.
+#[inline]
+fn place(reference: &str) -> (usize, u64) {
+    let hash = HASHER.hash_one(reference);
+    (hash as usize % (1 << BUCKET_BITS), hash_of(hash))
+}
+
+impl Default for Index {
+    fn default() -> Self {
+        Self { buckets: vec![Bucket::default(); 1 << BUCKET_BITS] }
+    }
+}
+
 impl Index {
-    /// Rows without a reference are left out.
-    pub fn new<'a>(hasher: &RandomState, rows: u32, reference: impl Fn(u32) -> &'a str) -> Self {
-        let mut keys = Vec::with_capacity(rows as usize);
-        let named = (0..rows).map(|row| (row, reference(row))).filter(|(_, text)| !text.is_empty());
-        keys.extend(named.map(|(row, text)| hash_of(hasher.hash_one(text)) | u64::from(row)));
-        keys.sort_unstable();
-        Self { hasher: hasher.clone(), keys }
+    /// A row without a reference is left out.
+    #[inline]
+    pub fn push(&mut self, reference: &str, row: usize) {
+        if !reference.is_empty() {
+            let (bucket, hash) = place(reference);
+            self.buckets[bucket].keys.push(hash | row as u64);
+        }
+    }
+
+    /// Takes in the rows that have been pushed since it was last called.
+    pub fn sort(&mut self) {
+        let (mut scratch, mut starts) = (Vec::new(), Vec::new());
+        for bucket in self.buckets.iter_mut().filter(|bucket| bucket.sorted < bucket.keys.len()) {
+            sort_hashes(&mut bucket.keys, &mut scratch, &mut starts);
+            bucket.sorted = bucket.keys.len();
+        }
     }
 
     pub fn candidates(&self, reference: &str) -> impl Iterator<Item = u32> {
-        let hash = hash_of(self.hasher.hash_one(reference));
-        let from = &self.keys[self.keys.partition_point(|key| *key < hash)..];
+        let (bucket, hash) = place(reference);
+        let Bucket { keys, sorted } = &self.buckets[bucket];
+        let from = &keys[keys[..*sorted].partition_point(|key| *key < hash)..*sorted];
         from.iter().take_while(move |key| hash_of(**key) == hash).map(|key| row_of(*key))
     }
 
     /// For each of these `rows`, the row of `other` with its hash, where each side has just one.
-    /// Also the rows here that share their hash.
+    /// Also the rows here that share their hash. Both must have been sorted.
     pub fn pair(&self, rows: u32, other: &Self) -> (Vec<u32>, Vec<u32>) {
         let (mut partners, mut crowded) = (vec![NONE; rows as usize], Vec::new());
-        let mut others = &other.keys[..];
-        for group in self.keys.chunk_by(|left, right| hash_of(*left) == hash_of(*right)) {
-            let &[key] = group else {
-                crowded.extend(group.iter().map(|key| row_of(*key)));
-                continue;
-            };
-            others = &others[others.iter().take_while(|other| **other < hash_of(key)).count()..];
-            let is_equal = |place| {
-                others.get(place).is_some_and(|other: &u64| hash_of(*other) == hash_of(key))
-            };
-            if is_equal(0) && !is_equal(1) {
-                partners[row_of(key) as usize] = row_of(others[0]);
+        for (bucket, other) in self.buckets.iter().zip(&other.buckets) {
+            let mut others = &other.keys[..];
+            for group in bucket.keys.chunk_by(|left, right| hash_of(*left) == hash_of(*right)) {
+                let &[key] = group else {
+                    crowded.extend(group.iter().map(|key| row_of(*key)));
+                    continue;
+                };
+                let hash = hash_of(key);
+                others = &others[others.iter().take_while(|other| **other < hash).count()..];
+                if let [first, rest @ ..] = others
+                    && hash_of(*first) == hash
+                    && rest.first().is_none_or(|second| hash_of(*second) != hash)
+                {
+                    partners[row_of(key) as usize] = row_of(*first);
+                    others = rest;
+                }
             }
         }
         (partners, crowded)
+    }
+}
+
+/// Hashes are spread evenly, so two counting passes over their top bits all but sort them.
+fn sort_hashes(keys: &mut [u64], scratch: &mut Vec<u64>, starts: &mut Vec<u32>) {
+    const DIGIT_BITS: u32 = 11;
+    if keys.len() < 1 << DIGIT_BITS {
+        return keys.sort_unstable();
+    }
+    let mut pass = |from: &[u64], to: &mut [u64], shift: u32| {
+        let digit = |key: u64| (key >> shift) as usize % (1 << DIGIT_BITS);
+        starts.clear();
+        starts.resize(1 << DIGIT_BITS, 0);
+        from.iter().for_each(|key| starts[digit(*key)] += 1);
+        starts.iter_mut().fold(0, |sum, start| sum + std::mem::replace(start, sum));
+        for &key in from {
+            to[starts[digit(key)] as usize] = key;
+            starts[digit(key)] += 1;
+        }
+    };
+    let shift = u64::BITS - 2 * DIGIT_BITS;
+    scratch.resize(keys.len(), 0);
+    pass(keys, scratch, shift);
+    pass(scratch, keys, shift + DIGIT_BITS);
+    let ties = keys.chunk_by_mut(|left, right| left >> shift == right >> shift);
+    ties.filter(|tie| tie.len() > 1).for_each(<[u64]>::sort_unstable);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn hashes_come_out_sorted_however_many_are_equal() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for mask in [u64::MAX, 0xf000_0000_0000_00ff, 0xff] {
+            let mut keys: Vec<_> = (0..5_000).map(|_| random.u64(..) & mask).collect();
+            let mut expected = keys.clone();
+            expected.sort_unstable();
+            super::sort_hashes(&mut keys, &mut Vec::new(), &mut Vec::new());
+            assert_eq!(keys, expected);
+        }
     }
 }

@@ -3,9 +3,10 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::keys::rebooking;
 use super::matcher::{Found, Matcher};
 use super::theirs::Line;
-use super::{Cause, Outcome, PlanError};
+use super::{Cause, Outcome, PlanError, Questions};
 
 /// Shorter words of a text are too likely to equal some reference by chance.
 const WORD_BYTES_MIN: usize = 4;
@@ -22,9 +23,6 @@ impl<'a> Matcher<'a> {
             whole.amount = batch.amount;
             for reference in &batch.references {
                 match self.find(reference, &whole)? {
-                    Found::Loaded => batch.parts.clone().for_each(|part| {
-                        self.verdicts.lines[part as usize] = Some(Outcome::Loaded)
-                    }),
                     Found::Posting(posting) if self.difference(&whole, posting).is_none() => {
                         let is_free = self.is_free(posting);
                         for part in batch.parts.clone() {
@@ -48,26 +46,54 @@ impl<'a> Matcher<'a> {
             .filter(|line| self.verdicts.lines[*line as usize].is_none())
             .collect();
         let decided = self.postings_matched_by_people();
-        self.apply(&mut left, |this, index, line| this.by_decision(index, line, &decided))?;
-        self.apply(&mut left, Self::by_reference)?;
-        self.apply(&mut left, Self::by_alias)?;
-        self.apply(&mut left, Self::by_text)?;
-        self.apply(&mut left, Self::near_miss)?;
+        self.apply(&mut left, Self::ask_key, |this, index, line| {
+            this.by_decision(index, line, &decided)
+        })?;
+        self.apply(&mut left, Self::ask_reference, Self::by_reference)?;
+        self.apply(&mut left, Self::ask_aliases, Self::by_alias)?;
+        self.apply(&mut left, |_, _, _, _| {}, Self::by_text)?;
+        self.apply(&mut left, Self::ask_aliases, Self::near_miss)?;
         self.by_amount(&left)?;
         left.retain(|line| self.verdicts.lines[*line as usize].is_none());
         let dropped = if left.is_empty() { HashMap::default() } else { self.dropped_postings() };
-        self.apply(&mut left, |this, index, line| this.bank_only(index, line, &dropped))
+        self.apply(&mut left, Self::ask_account, |this, index, line| {
+            this.bank_only(index, line, &dropped)
+        })
     }
 
     fn apply(
         &mut self,
         left: &mut Vec<u32>,
+        ask: fn(&Self, u32, &Line, &mut Questions),
         mut rule: impl FnMut(&mut Self, u32, &Line<'a>) -> Result<(), PlanError>,
     ) -> Result<(), PlanError> {
         let theirs = &self.sides.theirs;
-        left.iter().try_for_each(|&index| rule(self, index, &theirs.get(index)))?;
+        for lines in left.chunks(Questions::ROWS) {
+            let mut questions = Questions::default();
+            lines.iter().for_each(|&index| ask(self, index, &theirs.get(index), &mut questions));
+            self.ledger.look_ahead(questions)?;
+            lines.iter().try_for_each(|&index| rule(self, index, &theirs.get(index)))?;
+        }
         left.retain(|line| self.verdicts.lines[*line as usize].is_none());
         Ok(())
+    }
+
+    fn ask_key(&self, index: u32, line: &Line, questions: &mut Questions) {
+        self.announce(&self.sides.keys.of(index, line), line, questions);
+    }
+
+    fn ask_reference(&self, _: u32, line: &Line, questions: &mut Questions) {
+        self.announce(line.reference, line, questions);
+        self.announce(&rebooking(line.reference), line, questions);
+    }
+
+    fn ask_aliases(&self, index: u32, line: &Line, questions: &mut Questions) {
+        let own = self.repeated.contains(&index).then_some(line.reference);
+        line.aliases().chain(own).for_each(|name| self.announce(name, line, questions));
+    }
+
+    fn ask_account(&self, _: u32, line: &Line, questions: &mut Questions) {
+        questions.accounts.push(line.account.to_owned());
     }
 
     fn postings_matched_by_people(&self) -> HashMap<u64, Vec<u32>> {
@@ -102,7 +128,7 @@ impl<'a> Matcher<'a> {
         match self.find(&key, line)? {
             Found::Posting(posting) => self.booked_for(index, line, posting),
             Found::Refused(message) => self.refused(index, line, &key, &message),
-            Found::Nothing | Found::Loaded => Ok(()),
+            Found::Nothing => Ok(()),
         }
     }
 
@@ -115,7 +141,6 @@ impl<'a> Matcher<'a> {
                 if self.try_pair(index, line, posting, Outcome::ByReference) => {}
             Found::Posting(posting) => self.conflict(index, line, posting, Some(line.reference))?,
             Found::Refused(message) => self.refused(index, line, line.reference, &message)?,
-            Found::Loaded => self.verdicts.lines[index as usize] = Some(Outcome::Loaded),
             Found::Nothing => {}
         }
         Ok(())
@@ -200,10 +225,6 @@ impl<'a> Matcher<'a> {
                     return self.conflict(index, line, posting, Some(alias));
                 }
                 Found::Refused(message) => return self.refused(index, line, alias, &message),
-                Found::Loaded if !line.amount.is_negative() => {
-                    self.verdicts.lines[index as usize] = Some(Outcome::Loaded);
-                    return Ok(());
-                }
                 _ => {}
             }
         }

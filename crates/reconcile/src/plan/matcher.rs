@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
 use jiff::civil::Date;
 use model::Time;
 
-use super::index::{Index, NONE};
+use super::index::NONE;
 use super::memory::Witnesses;
 use super::theirs::Line;
 use super::{
-    Cause, Ledger, Memory, Ours, Outcome, Past, PlanError, Reversal, Run, Sides, reversal_id,
+    Cause, Ledger, Memory, Ours, Outcome, Past, PlanError, Questions, Reversal, Run, Sides,
+    reversal_id,
 };
 
 /// Postings are fetched this many at a time, so that their cache misses overlap.
@@ -42,7 +42,6 @@ pub(super) enum Found {
     Nothing,
     Posting(u32),
     Refused(String),
-    Loaded,
 }
 
 pub(super) struct Matcher<'a> {
@@ -57,8 +56,7 @@ pub(super) struct Matcher<'a> {
     pub former: Witnesses<'a>,
     pub matched_by_people: HashSet<u64>,
     pub verdicts: Verdicts,
-    pub index: Index,
-    /// Postings that the ledger supplied after `index` was built.
+    /// Postings that the ledger supplied after ours were indexed.
     pub fetched: HashMap<String, u32>,
     /// Lines whose reference is on other lines too.
     pub repeated: HashSet<u32>,
@@ -79,30 +77,41 @@ pub(super) fn add_carried(
             absent.remove(&row.sequence);
         }
     }
-    for posting in memory.carried.iter().filter(|posting| absent.contains(&posting.sequence)) {
-        let reversal =
-            ledger.reversal(&posting.name.id(run.channel), &reversal_id(posting.sequence))?;
-        ours.push(&super::Posting { reversed: reversal == Reversal::Done, ..posting.clone() })?;
+    let absent: Vec<_> =
+        memory.carried.iter().filter(|posting| absent.contains(&posting.sequence)).collect();
+    for postings in absent.chunks(Questions::ROWS) {
+        let ids = postings.iter().flat_map(|posting| reversal_ids(posting, run.channel)).collect();
+        ledger.look_ahead(Questions { ids, ..Questions::default() })?;
+        for &posting in postings {
+            let [of, id] = reversal_ids(posting, run.channel);
+            let reversed = ledger.reversal(&of, &id)? == Reversal::Done;
+            ours.push(&super::Posting { reversed, ..posting.clone() })?;
+        }
     }
     Ok(())
 }
 
-/// Indexes our side, and pairs each line with the one posting that may have its reference.
+/// The id of a posting's operation, and the id under which a run reverses that.
+pub(super) fn reversal_ids(
+    posting: &super::Posting<impl AsRef<str>>,
+    channel: &str,
+) -> [String; 2] {
+    [posting.name.id(channel), reversal_id(posting.sequence)]
+}
+
+/// Pairs each line with the one posting that may have its reference.
 /// Also returns the lines whose reference repeats.
-pub(super) fn join(ours: &Ours, theirs: &super::Theirs) -> (Index, Vec<u32>, HashSet<u32>) {
-    let hasher = RandomState::default();
-    let (postings, lines) = std::thread::scope(|scope| {
-        let postings = scope.spawn(|| Index::new(&hasher, ours.len(), |row| ours.name(row)));
-        let lines = Index::new(&hasher, theirs.len(), |row| theirs.reference(row));
-        (postings.join().expect("indexing does not panic"), lines)
-    });
-    let (partners, crowded) = lines.pair(theirs.len(), &postings);
+pub(super) fn join(ours: &mut Ours, theirs: &mut super::Theirs) -> (Vec<u32>, HashSet<u32>) {
+    ours.store.index.sort();
+    theirs.store.index.sort();
+    let (partners, crowded) = theirs.store.index.pair(theirs.len(), &ours.store.index);
+    theirs.store.index = Default::default();
     let mut counts: HashMap<&str, u32> = HashMap::default();
     for &line in &crowded {
         *counts.entry(theirs.reference(line)).or_default() += 1;
     }
     let repeated = crowded.into_iter().filter(|line| counts[theirs.reference(*line)] > 1).collect();
-    (postings, partners, repeated)
+    (partners, repeated)
 }
 
 impl Matcher<'_> {
@@ -163,11 +172,23 @@ impl Matcher<'_> {
 
     /// The posting of this name among those at hand. Of an operation's several, one that fits.
     pub fn at_hand(&self, name: &str, line: &Line) -> Option<u32> {
-        let named = self.index.candidates(name).filter(|posting| self.ours.name(*posting) == name);
+        let named = self
+            .ours
+            .store
+            .index
+            .candidates(name)
+            .filter(|posting| self.ours.name(*posting) == name);
         let best = named.min_by_key(|posting| {
             (!self.is_free(*posting), self.difference(line, *posting).is_some())
         });
         best.or_else(|| self.fetched.get(name).copied())
+    }
+
+    /// Tells the ledger that [`Matcher::find`] may soon be asked for `reference`.
+    pub fn announce(&self, reference: &str, line: &Line, questions: &mut Questions) {
+        if super::is_bookable(reference) && self.at_hand(reference, line).is_none() {
+            questions.ids.push(super::Name::Reference(reference).id(self.run.channel));
+        }
     }
 
     /// Looks among the postings at hand, then in the ledger.
@@ -181,7 +202,6 @@ impl Matcher<'_> {
         Ok(match self.ledger.reference(reference)? {
             Past::Unknown => Found::Nothing,
             Past::Refused(message) => Found::Refused(message),
-            Past::Loaded => Found::Loaded,
             Past::Booked(posting) => {
                 let number = self.ours.len();
                 self.ours.push(&posting)?;

@@ -94,6 +94,12 @@ impl Memory {
         self.kept.insert(sequence);
     }
 
+    /// The key of the line that a person matched to the posting of this sequence.
+    pub fn line_matched_to(&self, sequence: u64) -> Option<&str> {
+        let mut matches = self.matches.iter();
+        matches.find(|(_, sequences)| sequences.contains(&sequence)).map(|(key, _)| key.as_str())
+    }
+
     pub fn has_seen(&self, day: Date) -> bool {
         self.seen.range(day..).next().is_some_and(|(_, seen)| seen.days.contains(day))
     }
@@ -102,8 +108,14 @@ impl Memory {
         &self.carried
     }
 
-    /// Drops the days before `day`, which can then no longer be run, and keeps what is carried.
-    pub fn forget_before(&mut self, day: Date) {
+    /// Keeps the latest so many statements, and all that is carried. Earlier days can then no
+    /// longer be run.
+    pub fn keep_latest(&mut self, statements: usize) {
+        let oldest = self.seen.values().nth_back(statements.saturating_sub(1));
+        let Some(day) = oldest.filter(|_| self.seen.len() > statements).map(|seen| seen.days.first)
+        else {
+            return;
+        };
         self.seen = self.seen.split_off(&day);
         self.hints = self.hints.split_off(&day);
         self.forgotten_before = self.forgotten_before.max(Some(day));
@@ -148,7 +160,11 @@ impl<'a> Witnesses<'a> {
     }
 
     /// The day of a statement that had the posting.
+    #[inline]
     pub fn had(&self, row: &PostingRow, name: &str) -> Option<Date> {
+        if self.by_time.is_empty() {
+            return None;
+        }
         let own = self
             .covering(row.at)
             .filter(|seen| row.sequence <= seen.through && !seen.lacked.contains(&row.sequence));

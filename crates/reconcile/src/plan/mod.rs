@@ -3,11 +3,12 @@
 //! # One run
 //!
 //! 1. Read the file with [`Theirs::read`], and choose the days: [`Theirs::day`], [`Rules::days_ending`].
-//! 2. From one view of the ledger, fill [`Ours`] with the channel's postings in [`Run::window`].
+//! 2. From one view of the ledger, fill [`Ours`] with the channel's postings in [`Run::scope`].
 //! 3. Call [`plan`] with the channel's stored [`Memory`]. Show or keep [`Plan::report`].
-//! 4. To apply, take [`Plan::work`], which a [`Stop`] withholds. **Store [`Work::memory`] first**,
-//!    then submit [`Work::actions`], then open [`Plan::cases`] and a [`Plan::refusal`] for each
-//!    action that was refused.
+//! 4. To apply, take [`Plan::work`], which a [`Stop`] withholds until [`Plan::approve`] lifts it.
+//!    **Store [`Work::memory`] first**,
+//!    then submit [`Work::actions`], tell [`Plan::refused`] of those that the ledger refused, and
+//!    open [`Plan::cases`].
 //!
 //! Run one plan of a channel at a time. After a crash, run the file again: every action has an id
 //! that derives from its cause, and so has every case. The memory goes first because it is what
@@ -19,7 +20,7 @@
 //! |---|---|
 //! | book a line | deposit or withdraw under the reference [`Case::book_as`]; if the account is not the line's, then `match_line` too |
 //! | match a line | [`Memory::match_line`] |
-//! | reverse a posting | `reverse`, under any id but [`reversal_id`], which may be refused already |
+//! | reverse a posting | `reverse` under [`reversal_id`], as a retry, since it may be refused already |
 //! | dismiss | [`Memory::dismiss_line`], or [`Memory::keep_posting`] for a case without a line |
 
 mod guards;
@@ -33,6 +34,7 @@ mod outcome;
 mod postings;
 mod report;
 mod result;
+mod rows;
 mod rules;
 mod store;
 mod theirs;
@@ -49,15 +51,18 @@ use keys::Keys;
 use matcher::{Matcher, Verdicts};
 pub use memory::Memory;
 use memory::Witnesses;
-pub use ours::{Ledger, LedgerError, Name, Ours, Past, Posting, Reversal};
-pub use outcome::{Action, BankLine, Booking, Case, Cause, Outcome, Stop};
+pub use ours::{Ledger, LedgerError, Name, Ours, Past, Posting, Questions, Reversal};
+pub use outcome::{Action, BankLine, Booked, Booking, Case, Cause, Outcome, Stop, Subject};
 pub use report::{Counts, Figure, Report, Side, Total};
 pub use result::{Plan, Work};
-use rules::Calendar;
-pub use rules::{Days, Rules, Weekday};
+pub use rows::write_saved_table;
+pub use rules::{Calendar, Days, Rules, Weekday};
 pub use store::ROWS_MAX;
 use theirs::Line;
 pub use theirs::Theirs;
+
+/// No person can work through so many, and every case stays in the server's memory.
+const CASES_MAX: u64 = 100_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
@@ -87,14 +92,37 @@ pub struct Run<'a> {
     pub channel: &'a str,
     pub days: Days,
     pub profile: &'a Profile,
-    /// Whether a person has seen the stops that [can be approved](Stop::can_be_approved).
-    pub approved: bool,
 }
 
 impl Run<'_> {
-    /// The times whose postings belong in [`Ours`]: the run's days and a day either side.
-    pub fn window(&self) -> Result<Range<Time>, PlanError> {
-        Calendar::of(self.profile)?.span(self.days.widened(1))
+    pub fn scope(&self, memory: &Memory) -> Result<Scope, PlanError> {
+        let window = Calendar::of(self.profile)?.span(self.days.widened(1))?;
+        let (first, last) = (memory.seen.values().next(), memory.seen.values().next_back());
+        let seen = first.zip(last).map(|(first, last)| first.span.start..last.span.end);
+        let through = memory.seen.values().map(|seen| seen.through).max().unwrap_or(0);
+        Ok(Scope { window, seen: seen.unwrap_or_default(), through })
+    }
+}
+
+/// The postings that belong in [`Ours`]: those of the run's days and a day either side, and those
+/// booked since the last run but dated on a day already run, which no statement would else check.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Scope {
+    window: Range<Time>,
+    seen: Range<Time>,
+    through: u64,
+}
+
+impl Scope {
+    #[inline]
+    pub fn contains(&self, at: Time, sequence: u64) -> bool {
+        self.window.contains(&at) || (sequence > self.through && self.seen.contains(&at))
+    }
+
+    /// Whether it may contain a posting between these times, with a sequence up to `sequence_max`.
+    pub fn touches(&self, first_at: Time, last_at: Time, sequence_max: u64) -> bool {
+        let meets = |span: &Range<Time>| first_at < span.end && span.start <= last_at;
+        meets(&self.window) || (sequence_max > self.through && meets(&self.seen))
     }
 }
 
@@ -154,10 +182,11 @@ pub fn plan(
         scales.extend(ledger.scale(asset)?.map(|scale| (asset.clone(), scale)));
     }
 
-    let (index, partners, repeated) = matcher::join(&ours, &theirs);
-    let alike =
-        (0..theirs.len()).filter(|line| theirs.lacks_reference(*line) || repeated.contains(line));
-    let keys = Keys::new(run.channel, &theirs, alike);
+    let (partners, repeated) = matcher::join(&mut ours, &mut theirs);
+    let unnamed = (0..theirs.len()).filter(|line| theirs.lacks_reference(*line));
+    let mut alike: Vec<_> = unnamed.chain(repeated.iter().copied()).collect();
+    alike.sort_unstable();
+    let keys = Keys::new(run.channel, &theirs, alike.into_iter());
     let (lines, postings) = (vec![None; theirs.rows.len()], vec![None; ours.rows.len()]);
     let sides = Sides { theirs, keys, calendar, scales, is_partial };
     let is_former =
@@ -173,7 +202,6 @@ pub fn plan(
         former: Witnesses::new(memory.seen.values().filter(is_former)),
         matched_by_people: memory.matched_by_people(),
         verdicts: Verdicts { lines, partners, postings, findings: Vec::new() },
-        index,
         fetched: Default::default(),
         repeated,
         awaited: Vec::new(),
@@ -183,9 +211,11 @@ pub fn plan(
     matcher.match_the_rest()?;
 
     let mut next = matcher.remember(through);
-    let mut stops = guards::check_file(run, &sides.theirs, &mut next);
+    let mut stops = guards::check_file(run, &sides.theirs, &mut next)?;
     stops.extend(matcher.settle_postings(&mut next)?);
-    stops.retain(|stop| !(run.approved && stop.can_be_approved()));
+    if let cases @ CASES_MAX.. = matcher.verdicts.findings.len() as u64 {
+        stops.push(Stop::TooManyCases { cases });
+    }
     let Matcher { ours, verdicts, .. } = matcher;
     Ok(Plan {
         channel: run.channel.to_owned(),

@@ -1,5 +1,6 @@
 //! Our side: what one channel booked, and what else a plan asks of the ledger.
 
+use foldhash::HashSet;
 use model::{Decimal, Time};
 use serde::{Deserialize, Serialize};
 
@@ -43,11 +44,13 @@ pub struct Posting<Text = String> {
     pub amount: Decimal,
     pub at: Time,
     pub reversed: bool,
+    /// It restates a payment of another system. A line may match it, but it is never reversed.
+    pub loaded: bool,
 }
 
 impl Posting<&str> {
     pub fn into_owned(self) -> Posting {
-        let Self { sequence, amount, at, reversed, .. } = self;
+        let Self { sequence, amount, at, reversed, loaded, .. } = self;
         let name = match self.name {
             Name::Reference(reference) => Name::Reference(reference.into()),
             Name::Id(id) => Name::Id(id.into()),
@@ -60,6 +63,7 @@ impl Posting<&str> {
             amount,
             at,
             reversed,
+            loaded,
         }
     }
 }
@@ -71,8 +75,6 @@ pub enum Past {
     Booked(Posting),
     /// With the refusal's message.
     Refused(String),
-    /// Already part of a balance that was loaded from another system.
-    Loaded,
 }
 
 /// What has become of reversing an operation.
@@ -88,9 +90,27 @@ pub enum Reversal {
 /// A failed read. It ends the plan, and is never taken for "unknown".
 pub type LedgerError = Box<dyn std::error::Error + Send + Sync>;
 
-/// The questions that a plan asks, all of one view of the ledger. Lines that match a posting
-/// of [`Ours`] by reference cause none.
+/// What a plan may be about to ask.
+#[derive(Debug, Default)]
+pub struct Questions {
+    /// Of operations, so a payment's is `channel:reference`.
+    pub ids: Vec<String>,
+    pub accounts: Vec<String>,
+}
+
+impl Questions {
+    /// They are announced for so many rows at a time.
+    pub(super) const ROWS: usize = 1024;
+}
+
+/// The questions that a plan asks. The answers may be newer than [`Ours`], but not older. Lines
+/// that match a posting of [`Ours`] by reference cause none.
 pub trait Ledger {
+    /// Announces questions, for a ledger that answers many more quickly together than one by one.
+    fn look_ahead(&self, _questions: Questions) -> Result<(), LedgerError> {
+        Ok(())
+    }
+
     fn reference(&self, reference: &str) -> Result<Past, LedgerError>;
     /// Whether the operation `of` was reversed or, if not, whether `reversal_id` was refused.
     fn reversal(&self, of: &str, reversal_id: &str) -> Result<Reversal, LedgerError>;
@@ -118,11 +138,23 @@ pub(super) struct PostingRow {
 pub struct Ours {
     pub(super) rows: Vec<PostingRow>,
     pub(super) reversed: Vec<bool>,
+    pub(super) loaded: Vec<bool>,
     has_reference: Vec<bool>,
     pub(super) store: Store,
 }
 
 impl Ours {
+    /// Sets room aside for so many postings, since growing would copy them and need twice as much.
+    pub fn with_capacity(postings: usize) -> Self {
+        const TEXT_BYTES_USUAL: usize = 64;
+        let (postings, mut ours) = (postings.min(super::ROWS_MAX), Self::default());
+        // Lines fetch a few postings of other days.
+        ours.rows.reserve(postings + postings / 8);
+        ours.store.text.reserve(postings * TEXT_BYTES_USUAL);
+        ours
+    }
+
+    #[inline]
     pub fn push(&mut self, posting: &Posting<impl AsRef<str>>) -> Result<(), PlanError> {
         let (name, account) = (posting.name.text(), posting.account.as_ref());
         let length = |text: &str| {
@@ -137,17 +169,35 @@ impl Ours {
             name_bytes: length(name)?,
             account_bytes: length(account)?,
         });
+        self.store.index.push(name, self.rows.len() - 1);
         self.store.text.push_str(name);
         self.store.text.push_str(account);
         self.reversed.push(posting.reversed);
+        self.loaded.push(posting.loaded);
         self.has_reference.push(matches!(posting.name, Name::Reference(_)));
         Ok(())
+    }
+
+    /// Marks the postings of the operations in `reversed`, and indexes all. It is optional: calling
+    /// it does that work on the caller's thread, while the statement is still being read.
+    pub fn finish(&mut self, channel: &str, reversed: &HashSet<String>) {
+        self.store.index.sort();
+        for id in reversed {
+            let reference = id.strip_prefix(channel).and_then(|rest| rest.strip_prefix(':'));
+            let names = reference.map(Name::Reference).into_iter().chain([Name::Id(&id[..])]);
+            for name in names {
+                for row in self.store.index.candidates(name.text()) {
+                    self.reversed[row as usize] |= self.get(row).name == name;
+                }
+            }
+        }
     }
 
     pub(super) fn len(&self) -> u32 {
         self.rows.len() as u32
     }
 
+    #[inline]
     pub(super) fn names(&self, row: &PostingRow) -> (&str, &str) {
         let text = &self.store.text[row.start as usize..];
         let (name, rest) = text.split_at(row.name_bytes.into());
@@ -170,6 +220,7 @@ impl Ours {
             amount: self.store.unpack(row.amount),
             at: row.at,
             reversed: self.reversed[index],
+            loaded: self.loaded[index],
         }
     }
 }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
-use model::{Decimal, Money, Time};
+use model::{Money, Time};
 use serde::{Deserialize, Serialize};
 
-use super::{Days, Posting};
+use super::Days;
+use crate::sum::money_from_text;
 
 /// What becomes of a line or a posting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     ByReference,
@@ -18,7 +20,7 @@ pub enum Outcome {
     ByText,
     ByAmount,
     ByPerson,
-    /// A line that a loaded balance already includes.
+    /// A posting that restates a payment of another system, and that no line matched.
     Loaded,
     Backfill,
     Fee,
@@ -101,10 +103,26 @@ pub struct BankLine {
     pub reference: String,
     pub account: String,
     pub asset: String,
-    #[serde(with = "crate::sum::as_text")]
-    pub amount: Decimal,
-    pub at: Time,
+    #[serde(deserialize_with = "money_from_text")]
+    pub amount: Money,
+    pub at: Timestamp,
     pub text: String,
+}
+
+/// A posting on the ledger's side of a case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Booked {
+    /// The operation's.
+    pub id: String,
+    pub sequence: u64,
+    pub account: String,
+    pub asset: String,
+    /// Signed as the bank would have it.
+    #[serde(deserialize_with = "money_from_text")]
+    pub amount: Money,
+    pub at: Timestamp,
+    pub reversed: bool,
+    pub loaded: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,7 +132,7 @@ pub struct Case {
     pub cause: Cause,
     pub message: String,
     pub theirs: Option<BankLine>,
-    pub ours: Vec<Posting>,
+    pub ours: Vec<Booked>,
     /// The reference under which a person books the line, so that it is paid once and later runs
     /// match it. `None` where the ledger already has it.
     pub book_as: Option<String>,
@@ -133,6 +151,24 @@ pub enum Action<'a> {
         #[serde(skip)]
         posting: u32,
     },
+}
+
+/// The line or posting that an [`Action`] is for.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject {
+    pub(super) is_line: bool,
+    pub(super) row: u32,
+}
+
+impl Action<'_> {
+    pub fn subject(&self) -> Subject {
+        match self {
+            Self::Deposit(booking) | Self::Withdraw(booking) => {
+                Subject { is_line: true, row: booking.line }
+            }
+            Self::Reverse { posting, .. } => Subject { is_line: false, row: *posting },
+        }
+    }
 }
 
 /// A backfill or a fee.
@@ -161,7 +197,7 @@ fn as_rfc3339<S: serde::Serializer>(at: &Time, out: S) -> Result<S::Ok, S::Error
 }
 
 /// Why nothing of a plan may be applied.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(tag = "code", rename_all = "snake_case")]
 pub enum Stop {
     #[error("the file fails its own totals: {}", problems.join("; "))]
@@ -176,10 +212,25 @@ pub enum Stop {
     LacksTooMuch { days: Days, missing: u64, postings: u64 },
     #[error("the run would reverse {missing} of the {postings} postings of {days}")]
     ReversesTooMuch { days: Days, missing: u64, postings: u64 },
+    #[error("the run would open {cases} cases; check the channel, the columns and the accounts")]
+    TooManyCases { cases: u64 },
 }
 
 impl Stop {
-    /// Whether [`Run::approved`](super::Run::approved) lifts it.
+    /// Whether approving this covers `other`: the same reason for the same days, and no worse.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        use Stop::{LacksTooMuch, ReversesTooMuch};
+        match (self, other) {
+            (LacksTooMuch { days, missing, .. }, LacksTooMuch { days: then, missing: now, .. })
+            | (
+                ReversesTooMuch { days, missing, .. },
+                ReversesTooMuch { days: then, missing: now, .. },
+            ) => days == then && now <= missing,
+            _ => self.can_be_approved() && self == other,
+        }
+    }
+
+    /// Whether [`Plan::approve`](super::Plan::approve) lifts it.
     pub fn can_be_approved(&self) -> bool {
         matches!(
             self,

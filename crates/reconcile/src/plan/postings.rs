@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use super::matcher::{Finding, Matcher};
+use super::matcher::{Finding, Matcher, reversal_ids};
 use super::memory::{OpenLine, Seen, Witnesses, mark};
-use super::{Cause, Days, Memory, Outcome, PlanError, Posting, Reversal, Stop, reversal_id};
+use super::{Cause, Days, Memory, Outcome, PlanError, Posting, Questions, Reversal, Stop};
 
 /// An unmatched line this many days from a posting may still be that posting.
 const LOOKALIKE_DAYS: i32 = 7;
@@ -21,9 +21,10 @@ impl Matcher<'_> {
         let awaited = self.awaited.iter().copied().collect();
         let mut seen =
             Seen { days, span: self.span.clone(), through, postings: 0, lacked, outside, awaited };
-        for (row, outcome) in self.ours.rows.iter().zip(&self.verdicts.postings) {
+        let outcomes = self.verdicts.postings.iter().zip(&self.ours.loaded);
+        for (row, (outcome, is_loaded)) in self.ours.rows.iter().zip(outcomes) {
             let is_own = self.span.contains(&row.at);
-            seen.postings += u64::from(is_own);
+            seen.postings += u64::from(is_own && !is_loaded);
             match outcome {
                 Some(_) if self.sides.is_partial => _ = hints.sequences.insert(row.sequence),
                 Some(_) if !is_own || row.sequence > through => {
@@ -87,6 +88,8 @@ impl Matcher<'_> {
                 || self.matched_by_people.contains(&row.sequence)
             {
                 Outcome::OtherStatement
+            } else if self.ours.loaded[number as usize] {
+                Outcome::Loaded
             } else if memory.kept.contains(&row.sequence) {
                 Outcome::Dismissed
             } else if self.sides.is_partial {
@@ -109,7 +112,13 @@ impl Matcher<'_> {
             missing.iter().map(|(number, _)| self.ours.rows[*number as usize].sequence),
         );
         let (mut reversals, mut lacking) = (BTreeMap::new(), 0);
-        for &(number, statement) in &missing {
+        let channel = self.run.channel;
+        for (place, &(number, statement)) in missing.iter().enumerate() {
+            if place % Questions::ROWS == 0 {
+                let coming = missing[place..].iter().take(Questions::ROWS);
+                let ids = coming.flat_map(|(it, _)| reversal_ids(&self.ours.get(*it), channel));
+                self.ledger.look_ahead(Questions { ids: ids.collect(), ..Questions::default() })?;
+            }
             let posting = self.ours.get(number);
             lacking += u64::from(self.span.contains(&posting.at));
             let outcome = match statement.filter(|statement| memory.is_surrounded(statement.days)) {
@@ -207,9 +216,8 @@ impl Matcher<'_> {
             ))
         } else if legs > 1 {
             Some((Cause::Compound, "the statements lack it, but a reversal would undo its operation's other postings too".into()))
-        } else if let Reversal::Refused(refusal) = self
-            .ledger
-            .reversal(&posting.name.id(self.run.channel), &reversal_id(posting.sequence))?
+        } else if let [of, id] = reversal_ids(posting, self.run.channel)
+            && let Reversal::Refused(refusal) = self.ledger.reversal(&of, &id)?
         {
             Some((Cause::Spent, spent_message(&refusal)))
         } else {

@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::Write;
 
 use model::Money;
-use serde::Serialize;
-use tables::{Cell, OutputFormat, TableWriter, WriteError};
+use serde::{Deserialize, Serialize};
 
-use super::index::NONE;
 use super::{Case, Days, Outcome, Plan, PlanError, Stop};
 use crate::listing::printable;
 use crate::read::Summary;
-use crate::sum::Flow;
+use crate::sum::{Flow, money_from_text};
 
 /// A report lists so many cases; the table of rows has them all.
 const CASES_LISTED_MAX: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Side {
     /// The file's entries, and their fees if those are booked.
@@ -29,7 +26,7 @@ pub enum Side {
 }
 
 impl Side {
-    fn label(self) -> &'static str {
+    pub(super) fn label(self) -> &'static str {
         match self {
             Self::Bank => "bank",
             Self::Ledger => "ledger",
@@ -39,35 +36,43 @@ impl Side {
 }
 
 /// The rows of one side and asset that share an outcome.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Figure {
     pub asset: String,
     pub side: Side,
     pub outcome: Outcome,
     pub count: u64,
     /// Money in less money out.
+    #[serde(deserialize_with = "money_from_text")]
     pub amount: Money,
 }
 
 /// Both sides of one asset, summed without regard to the matching.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Total {
     pub asset: String,
     pub bank_entries: u64,
+    #[serde(deserialize_with = "money_from_text")]
     pub bank_in: Money,
+    #[serde(deserialize_with = "money_from_text")]
     pub bank_out: Money,
     /// Below zero for a charge.
+    #[serde(deserialize_with = "money_from_text")]
     pub bank_fees: Money,
     /// Fees that are left out because the profile names no account for them.
+    #[serde(deserialize_with = "money_from_text")]
     pub fees_unbooked: Money,
     /// `bank_in - bank_out + bank_fees`.
+    #[serde(deserialize_with = "money_from_text")]
     pub bank: Money,
+    #[serde(deserialize_with = "money_from_text")]
     pub ledger: Money,
     /// `bank - ledger`.
+    #[serde(deserialize_with = "money_from_text")]
     pub difference: Money,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     /// Lines, not counting fees.
     pub matched: u64,
@@ -78,13 +83,14 @@ pub struct Counts {
     /// Cases.
     pub manual: u64,
     pub fees: u64,
+    /// Postings of `tallyhold load` that no line matched.
     pub loaded: u64,
     /// Entries of other bank accounts.
     pub passed_over: u64,
 }
 
 /// Serialises as the JSON report, and displays as the text one.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     #[serde(flatten)]
     pub counts: Counts,
@@ -107,6 +113,7 @@ struct Tally {
 }
 
 impl Tally {
+    #[inline]
     fn flow(&mut self, key: (u16, Side, Outcome)) -> &mut Flow {
         if self.flows.get(self.last).is_none_or(|(last, _)| *last != key) {
             self.last = *self.places.entry(key).or_insert(self.flows.len());
@@ -119,35 +126,47 @@ impl Tally {
 }
 
 impl Plan {
-    fn side_of(&self, at: model::Time) -> Side {
+    pub(super) fn side_of(&self, at: model::Time) -> Side {
         if self.span.contains(&at) { Side::Ledger } else { Side::OtherDays }
     }
 
-    pub fn report(&self) -> Result<Report, PlanError> {
-        let (theirs, ours) = (&self.sides.theirs, &self.ours);
-        let (mut bank, mut ledger) = (Tally::default(), Tally::default());
-        let mut counts = Counts {
-            manual: self.verdicts.findings.len() as u64,
-            passed_over: theirs.passed_over,
-            ..Counts::default()
-        };
+    /// Also counts the matched lines.
+    fn tally_lines(&self) -> (Tally, u64) {
+        let (theirs, mut tally, mut matched) = (&self.sides.theirs, Tally::default(), 0);
         for ((row, is_fee), outcome) in
             theirs.rows.iter().zip(&theirs.is_fee).zip(&self.verdicts.lines)
         {
             let outcome = outcome.expect("every line has an outcome");
-            bank.flow((row.asset, Side::Bank, outcome)).add(theirs.store.unpack(row.amount));
-            counts.matched += u64::from(outcome.is_match() && !is_fee);
+            tally.flow((row.asset, Side::Bank, outcome)).add_money(theirs.store.money(row.amount));
+            matched += u64::from(outcome.is_match() && !is_fee);
         }
+        (tally, matched)
+    }
+
+    /// Also sums the postings of the run's days by asset, whatever became of them.
+    fn tally_postings(&self) -> (Tally, Vec<Flow>) {
+        let (ours, mut tally) = (&self.ours, Tally::default());
         let mut booked = vec![Flow::default(); ours.store.assets.len()];
         for (row, outcome) in ours.rows.iter().zip(&self.verdicts.postings) {
-            let (side, amount) = (self.side_of(row.at), ours.store.unpack(row.amount));
+            let (side, amount) = (self.side_of(row.at), ours.store.money(row.amount));
             if side == Side::Ledger {
-                booked[usize::from(row.asset)].add(amount);
+                booked[usize::from(row.asset)].add_money(amount);
             }
             if let Some(outcome) = outcome {
-                ledger.flow((row.asset, side, *outcome)).add(amount);
+                tally.flow((row.asset, side, *outcome)).add_money(amount);
             }
         }
+        (tally, booked)
+    }
+
+    pub fn report(&self) -> Result<Report, PlanError> {
+        let (theirs, ours) = (&self.sides.theirs, &self.ours);
+        let ((bank, matched), (ledger, booked)) = std::thread::scope(|scope| {
+            let postings = scope.spawn(|| self.tally_postings());
+            (self.tally_lines(), postings.join().expect("adding up does not panic"))
+        });
+        let (manual, passed_over) = (self.verdicts.findings.len() as u64, theirs.passed_over);
+        let mut counts = Counts { matched, manual, passed_over, ..Counts::default() };
 
         let mut figures = Vec::new();
         for (tally, assets) in [(bank, &theirs.store.assets), (ledger, &ours.store.assets)] {
@@ -217,80 +236,19 @@ impl Plan {
             difference,
         })
     }
+}
 
-    /// Writes every line and posting with its outcome. The amounts of each side add up to its
-    /// total, and a matched line names its posting.
-    pub fn write_table<W: Write>(&self, out: W, format: OutputFormat) -> Result<W, WriteError> {
-        const HEADERS: [&str; 11] = [
-            "side",
-            "outcome",
-            "reference",
-            "account",
-            "asset",
-            "amount",
-            "at",
-            "line",
-            "sequence",
-            "case",
-            "text",
-        ];
-        let mut table = TableWriter::new(out, format, &HEADERS, self.sides.calendar.zone.clone())?;
-        let (mut of_lines, mut of_postings) = (BTreeMap::new(), BTreeMap::new());
-        for finding in &self.verdicts.findings {
-            of_lines.extend(finding.line.map(|line| (line, finding.message.as_str())));
-            of_postings.extend(
-                finding.postings.iter().map(|posting| (*posting, finding.message.as_str())),
-            );
-        }
-        for (index, outcome) in (0..).zip(&self.verdicts.lines) {
-            let (line, partner) =
-                (self.sides.theirs.get(index), self.verdicts.partners[index as usize]);
-            table.write_row(&[
-                Cell::Text(Side::Bank.label()),
-                Cell::Text(outcome.map_or("", Outcome::label)),
-                Cell::Text(line.reference),
-                Cell::Text(line.account),
-                Cell::Text(line.asset),
-                Cell::Money(self.shown(line.amount, line.asset)),
-                Cell::Time(self.sides.calendar.time_of(line.when)),
-                Cell::Count(line.number.into()),
-                if partner == NONE {
-                    Cell::Empty
-                } else {
-                    Cell::Count(self.ours.rows[partner as usize].sequence)
-                },
-                Cell::Text(of_lines.get(&index).unwrap_or(&"")),
-                Cell::Text(line.text()),
-            ])?;
-        }
-        for (number, outcome) in (0..).zip(&self.verdicts.postings) {
-            let Some(outcome) = outcome else { continue };
-            let posting = self.ours.get(number);
-            table.write_row(&[
-                Cell::Text(self.side_of(posting.at).label()),
-                Cell::Text(outcome.label()),
-                Cell::Text(posting.name.text()),
-                Cell::Text(posting.account),
-                Cell::Text(posting.asset),
-                Cell::Money(self.shown(posting.amount, posting.asset)),
-                Cell::Time(posting.at),
-                Cell::Empty,
-                Cell::Count(posting.sequence),
-                Cell::Text(of_postings.get(&number).unwrap_or(&"")),
-            ])?;
-        }
-        table.finish()
+impl fmt::Display for Counts {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { matched, backfilled, carried, reversed, manual, .. } = self;
+        write!(out, "{matched} matched, {backfilled} backfilled, {carried} carried, ")?;
+        write!(out, "{reversed} reversed, {manual} manual")
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Counts { matched, backfilled, carried, reversed, manual, .. } = self.counts;
-        writeln!(
-            out,
-            "{}, {}: {matched} matched, {backfilled} backfilled, {carried} carried, {reversed} reversed, {manual} manual",
-            self.channel, self.days
-        )?;
+        writeln!(out, "{}, {}: {}", printable(&self.channel), self.days, self.counts)?;
         for total in &self.totals {
             writeln!(out, "\n{}", printable(&total.asset))?;
             let mut row = |side: &str, what: &str, count: String, amount: Money| {
@@ -327,7 +285,7 @@ impl fmt::Display for Report {
                 format!("line {} {} {} {}", line.line, line.reference, line.amount, line.account)
             });
             let ours = case.ours.iter().map(|posting| {
-                format!("posting {} {} {}", posting.name.text(), posting.amount, posting.account)
+                format!("posting {} {} {}", posting.id, posting.amount, posting.account)
             });
             let sides: Vec<_> = bank.chain(ours).collect();
             write!(
@@ -336,7 +294,7 @@ impl fmt::Display for Report {
                 printable(&format!("manual: {} ({})", case.message, sides.join("; ")))
             )?;
         }
-        if let unlisted @ 1.. = manual - self.cases.len() as u64 {
+        if let unlisted @ 1.. = self.counts.manual - self.cases.len() as u64 {
             write!(out, "\nand {unlisted} more cases")?;
         }
         self.stops

@@ -9,7 +9,8 @@ use super::matcher::{Finding, Verdicts};
 use super::postings::spent_message;
 use super::unmatched::refusal_message;
 use super::{
-    Action, BankLine, Booking, Case, Cause, Days, Memory, Ours, Outcome, Sides, Stop, reversal_id,
+    Action, BankLine, Booked, Booking, Case, Cause, Days, Memory, Ours, Outcome, Sides, Stop,
+    Subject, reversal_id,
 };
 use crate::sum::shown;
 
@@ -69,32 +70,45 @@ impl Plan {
         if self.stops.is_empty() { Ok(Work(self)) } else { Err(&self.stops) }
     }
 
+    pub fn stops(&self) -> &[Stop] {
+        &self.stops
+    }
+
+    /// Lifts the stops that a person has seen, of those that [can be](Stop::can_be_approved).
+    pub fn approve(&mut self, seen: &[Stop]) {
+        self.stops.retain(|stop| !seen.iter().any(|seen| seen.covers(stop)));
+    }
+
     /// Everything that needs a person, including what earlier runs found and is still so.
     pub fn cases(&self) -> impl ExactSizeIterator<Item = Case> {
         self.verdicts.findings.iter().map(|finding| self.case(finding))
     }
 
-    /// The case for one of this plan's actions that the ledger refused with `message`.
-    pub fn refusal(&self, action: &Action, message: &str) -> Case {
-        let refused = |booking: &Booking, book_as| Finding {
-            cause: Cause::Refused,
-            message: refusal_message(message),
-            line: Some(booking.line),
-            postings: Vec::new(),
-            book_as: Some(book_as),
-        };
-        self.case(&match action {
+    /// Turns an action that the ledger refused with `message` into a case, in the report too.
+    pub fn refused(&mut self, Subject { is_line, row }: Subject, message: &str) {
+        let finding = if is_line {
+            self.verdicts.lines[row as usize] = Some(Outcome::Manual);
+            let line = self.sides.theirs.get(row);
+            let reference = self.sides.booking_reference(row, &line);
             // A refused deposit does not use up its id.
-            Action::Deposit(booking) => refused(booking, booking.reference.clone()),
-            Action::Withdraw(booking) => refused(booking, rebooking(&booking.reference)),
-            Action::Reverse { posting, .. } => Finding {
-                cause: Cause::Spent,
-                message: spent_message(message),
-                line: None,
-                postings: vec![*posting],
-                book_as: None,
-            },
-        })
+            let book_as = if line.amount.is_negative() { rebooking(&reference) } else { reference };
+            let (cause, message) = (Cause::Refused, refusal_message(message));
+            Finding { cause, message, line: Some(row), postings: vec![], book_as: Some(book_as) }
+        } else {
+            self.verdicts.postings[row as usize] = Some(Outcome::Manual);
+            let (cause, message) = (Cause::Spent, spent_message(message));
+            Finding { cause, message, line: None, postings: vec![row], book_as: None }
+        };
+        self.verdicts.findings.push(finding);
+    }
+
+    pub fn days(&self) -> Days {
+        self.days
+    }
+
+    /// Whether the file stands for only a part of its days.
+    pub fn is_partial(&self) -> bool {
+        self.sides.is_partial
     }
 
     pub(super) fn shown(&self, amount: Decimal, asset: &str) -> Money {
@@ -125,6 +139,20 @@ impl Plan {
         Action::Reverse { id, of, kind: "reconcile", posting: number }
     }
 
+    fn booked(&self, number: u32) -> Booked {
+        let posting = self.ours.get(number);
+        Booked {
+            id: posting.name.id(&self.channel),
+            sequence: posting.sequence,
+            account: posting.account.into(),
+            asset: posting.asset.into(),
+            amount: self.shown(posting.amount, posting.asset),
+            at: posting.at.to_timestamp(),
+            reversed: posting.reversed,
+            loaded: posting.loaded,
+        }
+    }
+
     fn case(&self, finding: &Finding) -> Case {
         let theirs = finding.line.map(|index| {
             let line = self.sides.theirs.get(index);
@@ -134,13 +162,12 @@ impl Plan {
                 reference: line.reference.into(),
                 account: line.account.into(),
                 asset: line.asset.into(),
-                amount: line.amount,
-                at: self.sides.calendar.time_of(line.when),
+                amount: self.shown(line.amount, line.asset),
+                at: self.sides.calendar.time_of(line.when).to_timestamp(),
                 text: line.text().into(),
             }
         });
-        let ours: Vec<_> =
-            finding.postings.iter().map(|posting| self.ours.get(*posting).into_owned()).collect();
+        let ours: Vec<_> = finding.postings.iter().map(|posting| self.booked(*posting)).collect();
         let subject = theirs
             .as_ref()
             .map_or_else(|| format!("posting-{}", ours[0].sequence), |line| line.key.clone());

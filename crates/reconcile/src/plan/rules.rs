@@ -16,6 +16,8 @@ const REVERSE_COUNT_FREE: u64 = 10;
 
 /// With fewer postings than this, a statement that has none of them is still plausible.
 const BUSY_DAY_POSTINGS: u64 = 3;
+/// A file that lacks half a day is taken for cut off, once that half is so many postings.
+const HALF_DAY_POSTINGS: u64 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -35,37 +37,44 @@ pub enum Weekday {
 pub struct Rules {
     /// When the bank's day ends; before noon, on the next date [default: 00:00]
     #[arg(long, value_name = "HH:MM")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cutoff: Option<civil::Time>,
     /// Weekdays without a statement; the next statement covers them
     #[arg(long, value_name = "DAYS", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub closed_on: Vec<Weekday>,
     /// The channel's account at the bank; entries of other accounts are left out
     #[arg(long, value_name = "NUMBER")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub bank_account: Option<String>,
     /// The ledger account that pays the bank's fees
     #[arg(long, value_name = "ACCOUNT")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub fee_account: Option<String>,
     /// Take a notification or a bill of payments only for the whole day's statement
     #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub whole_day: bool,
     /// Stop for approval when the bank lacks more than this share of a day [default: 10]
     #[arg(long, value_name = "PERCENT")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reverse_percent_max: Option<u8>,
     /// So many missing postings are plausible whatever their share [default: 10]
     #[arg(long, value_name = "COUNT")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reverse_count_free: Option<u64>,
 }
 
 impl Rules {
     /// The days that the statement of `day` covers: it, and the closed days just before it.
     pub fn days_ending(&self, day: Date) -> Days {
-        let is_closed = |date: &Date| {
-            self.closed_on
-                .iter()
-                .any(|closed| *closed as i8 == date.weekday().to_monday_one_offset())
-        };
+        let is_closed = |date: &Date| self.is_closed(*date);
         let earlier = std::iter::successors(day.yesterday().ok(), |date| date.yesterday().ok());
         Days { first: earlier.take(6).take_while(is_closed).last().unwrap_or(day), last: day }
+    }
+
+    pub fn is_closed(&self, day: Date) -> bool {
+        self.closed_on.iter().any(|closed| *closed as i8 == day.weekday().to_monday_one_offset())
     }
 
     /// These rules, with `saved` supplying whatever they leave out.
@@ -84,7 +93,10 @@ impl Rules {
     pub(super) fn is_implausible(&self, missing: u64, postings: u64) -> bool {
         let percent = u64::from(self.reverse_percent_max.unwrap_or(REVERSE_PERCENT_MAX));
         let is_many = missing > self.reverse_count_free.unwrap_or(REVERSE_COUNT_FREE)
-            || (missing == postings && postings >= BUSY_DAY_POSTINGS);
+            || (missing == postings && postings >= BUSY_DAY_POSTINGS)
+            || (self.reverse_count_free.is_none()
+                && missing * 2 >= postings
+                && missing >= HALF_DAY_POSTINGS);
         is_many && missing * 100 > postings * percent
     }
 }
@@ -97,8 +109,12 @@ pub struct Days {
 }
 
 impl Days {
-    pub(super) fn contains(self, day: Date) -> bool {
+    pub fn contains(self, day: Date) -> bool {
         (self.first..=self.last).contains(&day)
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Date> {
+        self.first.series(jiff::Span::new().days(1)).take_while(move |day| *day <= self.last)
     }
 
     pub(super) fn widened(self, days: i32) -> Self {
@@ -117,8 +133,9 @@ impl std::fmt::Display for Days {
     }
 }
 
+/// Where a bank's business days begin and end.
 #[derive(Clone, Debug)]
-pub(super) struct Calendar {
+pub struct Calendar {
     pub zone: TimeZone,
     cutoff: civil::Time,
 }

@@ -1,9 +1,10 @@
 //! The storage that both sides share, so that a row takes 32 bytes and no allocation.
 
 use foldhash::HashMap;
-use model::Decimal;
+use model::{Amount, Decimal, Money};
 
 use super::PlanError;
+use super::index::Index;
 use crate::sum::money;
 
 /// The most rows on either side. An index holds a row's number in 28 bits.
@@ -19,12 +20,14 @@ pub(super) struct Packed(i64);
 #[derive(Debug, Default)]
 pub(super) struct Store {
     pub text: String,
+    pub index: Index,
     pub assets: Vec<String>,
     asset_numbers: HashMap<String, u16>,
     large: Vec<Decimal>,
 }
 
 impl Store {
+    #[inline]
     pub fn pack(&mut self, amount: Decimal) -> Packed {
         let digits = i64::try_from(money(amount).amount.0).ok();
         match digits.and_then(|digits| digits.checked_mul(1 << SCALE_BITS)) {
@@ -43,6 +46,15 @@ impl Store {
         }
     }
 
+    /// The same value as [`Store::unpack`] gives, without the division that a decimal costs.
+    #[inline]
+    pub fn money(&self, Packed(packed): Packed) -> Money {
+        match (packed >> SCALE_BITS, packed & SPILLED) {
+            (place, SPILLED) => money(self.large[place as usize]),
+            (digits, scale) => Amount(digits.into()).at_scale(scale as u8),
+        }
+    }
+
     /// Whether two amounts are equal, without unpacking the usual ones.
     pub fn is_same(&self, packed: Packed, other: &Self, others: Packed) -> bool {
         if packed.0 & SPILLED == SPILLED {
@@ -52,10 +64,14 @@ impl Store {
         }
     }
 
+    #[inline]
     pub fn asset_number(&mut self, asset: &str) -> Result<u16, PlanError> {
-        if self.assets.first().is_some_and(|first| first == asset) {
-            return Ok(0);
-        }
+        // `==` is a call to `memcmp`, which is slow on the dangling address of an empty string.
+        let is_first = self.assets.first().is_some_and(|first| first.bytes().eq(asset.bytes()));
+        if is_first { Ok(0) } else { self.find_asset(asset) }
+    }
+
+    fn find_asset(&mut self, asset: &str) -> Result<u16, PlanError> {
         if let Some(&number) = self.asset_numbers.get(asset) {
             return Ok(number);
         }
@@ -67,6 +83,7 @@ impl Store {
     }
 
     /// Where the text of the row after `rows` others begins.
+    #[inline]
     pub fn next_start(&self, rows: usize) -> Result<u32, PlanError> {
         if rows >= ROWS_MAX {
             return Err(PlanError::TooLarge("268 million rows"));

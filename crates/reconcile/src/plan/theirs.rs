@@ -7,6 +7,7 @@ use jiff::civil::Date;
 use model::{Decimal, Time};
 use tables::Source;
 
+use super::rules::Calendar;
 use super::store::{Packed, Store};
 use super::{PlanError, Rules};
 use crate::Profile;
@@ -15,6 +16,9 @@ use crate::sum::{Flow, Sum};
 
 /// Parts a line's aliases, text and metadata in the store.
 const SEPARATOR: char = '\u{1f}';
+const GUESS_LINES: usize = 1_000;
+const RESERVED_BYTES_MAX: u64 = 1 << 30;
+const LINE_BYTES_USUAL_MIN: usize = 24;
 const NO_TIME: Time = Time(i64::MIN);
 
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +81,6 @@ pub struct Theirs {
     pub(super) totals: Vec<Totals>,
     /// Entries left out because they are for another bank account.
     pub(super) passed_over: u64,
-    pub(super) dates: BTreeMap<Date, u64>,
     bank_account: Option<String>,
     fee_account: Option<String>,
 }
@@ -91,8 +94,28 @@ pub(super) struct Totals {
 
 impl Theirs {
     pub fn read(source: &Source, profile: &Profile) -> Result<Self, ReadError> {
-        let mut theirs = Self::new(&profile.rules);
+        Self::read_guessing(source, profile, |_| {})
+    }
+
+    /// Calls `guess` once with the likely day, as soon as some entries have shown it, so that our
+    /// side can be read meanwhile. It is not called for a short file.
+    pub fn read_guessing(
+        source: &Source,
+        profile: &Profile,
+        guess: impl FnOnce(Date),
+    ) -> Result<Self, ReadError> {
+        let (mut theirs, mut guess) = (Self::new(&profile.rules), Some(guess));
+        // Growing would copy the rows and need twice the memory. What stays unused costs none.
+        let size_bytes = source.size_bytes().min(RESERVED_BYTES_MAX) as usize;
+        theirs.rows.reserve(size_bytes / LINE_BYTES_USUAL_MIN);
+        theirs.store.text.reserve(size_bytes);
         let summary = read(source, profile, |entry| {
+            if theirs.rows.len() >= GUESS_LINES
+                && let Some(guess) = guess.take()
+                && let Ok(Some(day)) = theirs.day(profile)
+            {
+                guess(day);
+            }
             theirs.push(entry).map_err(|error| ReadError::Stopped(error.into()))
         })?;
         theirs.finish(summary);
@@ -115,10 +138,11 @@ impl Theirs {
             return Ok(());
         }
         let asset = self.store.asset_number(&entry.asset)?;
-        self.totals.resize(self.store.assets.len(), Totals::default());
+        if usize::from(asset) == self.totals.len() {
+            self.totals.push(Totals::default());
+        }
         let totals = &mut self.totals[usize::from(asset)];
         totals.entries.add(entry.amount);
-        *self.dates.entry(entry.when.date).or_default() += 1;
         if !entry.fee.is_zero() {
             match self.fee_account {
                 Some(_) => totals.fees.add(-entry.fee),
@@ -157,15 +181,28 @@ impl Theirs {
     /// Adds what the reader found out about the whole file.
     pub fn finish(&mut self, summary: Summary) {
         self.summary = summary;
+        self.store.index.sort();
     }
 
-    /// The day that the file says it closes, or else the date of most of its entries.
-    pub fn day(&self) -> Option<Date> {
-        self.summary
-            .day
-            .or_else(|| self.dates.iter().max_by_key(|(_, count)| **count).map(|(date, _)| *date))
+    /// The day that the file says it closes, or else the business day of most of its lines.
+    pub fn day(&self, profile: &Profile) -> Result<Option<Date>, PlanError> {
+        if self.summary.day.is_some() {
+            return Ok(self.summary.day);
+        }
+        let (calendar, mut counts) = (Calendar::of(profile)?, BTreeMap::<Date, u64>::new());
+        // Lines spread through a long file say as much as all of them.
+        for row in self.rows.iter().step_by(self.rows.len() / (16 * GUESS_LINES) + 1) {
+            let day = if row.time == NO_TIME { row.date } else { calendar.day_of(row.time) };
+            *counts.entry(day).or_default() += 1;
+        }
+        Ok(counts.into_iter().max_by_key(|(_, count)| *count).map(|(day, _)| day))
     }
 
+    pub(super) fn has_line_in(&self, days: super::Days) -> bool {
+        self.rows.iter().any(|row| days.contains(row.date))
+    }
+
+    #[inline]
     fn push_line(&mut self, entry: &Entry, asset: u16) -> Result<(), PlanError> {
         let fee_account =
             self.fee_account.as_deref().filter(|_| entry.is_charge && entry.account.is_empty());
@@ -184,6 +221,7 @@ impl Theirs {
             reference_bytes: reference.len() as u8,
             account_bytes: account.len() as u8,
         });
+        self.store.index.push(reference, self.rows.len() - 1);
         let text = &mut self.store.text;
         text.push_str(reference);
         text.push_str(account);
@@ -201,6 +239,7 @@ impl Theirs {
         self.rows.len() as u32
     }
 
+    #[inline]
     pub(super) fn names(&self, row: &LineRow) -> (&str, &str) {
         let (reference, rest) =
             self.store.text[row.start as usize..].split_at(row.reference_bytes.into());

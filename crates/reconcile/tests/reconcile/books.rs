@@ -32,7 +32,6 @@ pub fn table(day: i8, lines: &[&str]) -> String {
 pub struct Books {
     pub postings: Vec<Posting>,
     pub refused: BTreeMap<String, String>,
-    pub loaded: Vec<String>,
     /// What accounts have paid to others, off the channel.
     pub spent: BTreeMap<String, Decimal>,
     pub memory: Memory,
@@ -80,6 +79,7 @@ impl Books {
             amount,
             at,
             reversed: false,
+            loaded: false,
         });
         Ok(true)
     }
@@ -101,29 +101,32 @@ impl Books {
 
     pub fn plan(&self, day: i8, file: &str) -> Plan {
         let days = self.profile.rules.days_ending(jiff::civil::date(2026, 3, day));
-        let run = Run { channel: "bank", days, profile: &self.profile, approved: self.approved };
-        let (window, mut ours) = (run.window().unwrap(), Ours::default());
+        let run = Run { channel: "bank", days, profile: &self.profile };
+        let (scope, mut ours) = (run.scope(&self.memory).unwrap(), Ours::default());
         self.postings
             .iter()
-            .filter(|posting| window.contains(&posting.at))
+            .filter(|posting| scope.contains(posting.at, posting.sequence))
             .for_each(|posting| ours.push(posting).unwrap());
         let theirs = Theirs::read(&Source::bytes(file.to_owned()), &self.profile).unwrap();
-        plan(ours, theirs, &self.memory, self, &run).unwrap()
+        let mut plan = plan(ours, theirs, &self.memory, self, &run).unwrap();
+        let seen = if self.approved { plan.stops().to_vec() } else { Vec::new() };
+        plan.approve(&seen);
+        plan
     }
 
     /// Applies a file, but crashes after `actions_max` operations.
     pub fn run_until(&mut self, day: i8, file: &str, actions_max: usize) -> Report {
-        let plan = self.plan(day, file);
+        let mut plan = self.plan(day, file);
+        if let Ok(work) = plan.work() {
+            let stored = serde_json::to_string(work.memory()).unwrap();
+            self.memory = serde_json::from_str(&stored).unwrap();
+            let refusal = |action: Action| Some((action.subject(), self.apply(&action).err()?));
+            let refusals: Vec<_> = work.actions().take(actions_max).filter_map(refusal).collect();
+            refusals.iter().for_each(|(subject, message)| plan.refused(*subject, message));
+            self.cases = plan.cases().collect();
+        }
         let report = plan.report().unwrap();
         assert_ties_out(&report);
-        let Ok(work) = plan.work() else { return report };
-        self.memory = serde_json::from_str(&serde_json::to_string(work.memory()).unwrap()).unwrap();
-        self.cases = plan.cases().collect();
-        for action in work.actions().take(actions_max) {
-            if let Err(message) = self.apply(&action) {
-                self.cases.push(plan.refusal(&action, &message));
-            }
-        }
         report
     }
 
@@ -193,7 +196,8 @@ impl Books {
     /// What a person does to book the line of a case. Whether money moved.
     pub fn book_case(&mut self, case: &Case, account: &str) -> bool {
         let line = case.theirs.as_ref().unwrap();
-        self.book(case.book_as.as_ref().unwrap(), account, line.amount, line.at).unwrap()
+        let amount = decimal(&line.amount.to_string());
+        self.book(case.book_as.as_ref().unwrap(), account, amount, line.at.into()).unwrap()
     }
 }
 
@@ -219,8 +223,7 @@ impl Ledger for Books {
             .iter()
             .find(|posting| posting.name == Name::Reference(reference.to_owned()));
         let refused = self.refused.get(reference).cloned().map(Past::Refused);
-        let loaded = self.loaded.iter().any(|loaded| loaded == reference).then_some(Past::Loaded);
-        Ok(booked.cloned().map(Past::Booked).or(refused).or(loaded).unwrap_or(Past::Unknown))
+        Ok(booked.cloned().map(Past::Booked).or(refused).unwrap_or(Past::Unknown))
     }
 
     fn reversal(&self, of: &str, reversal_id: &str) -> Result<Reversal, LedgerError> {

@@ -1,8 +1,8 @@
 //! The rules of matching, as stories. Days are those of March 2026; the 2nd is a Monday.
 
 use serde_json::json;
-use tallyhold_reconcile::OutputFormat;
-use tallyhold_reconcile::plan::{Name, Posting};
+use tallyhold_reconcile::plan::{Name, Posting, Report, Theirs, write_saved_table};
+use tallyhold_reconcile::{OutputFormat, Source};
 
 use crate::bank_formats::{camt, camt_balance, camt_batch, camt_entry};
 use crate::books::{Books, decimal, table};
@@ -69,8 +69,40 @@ fn a_backfilled_payments_late_notification_is_a_duplicate() {
 
 #[test]
 fn a_payment_in_a_loaded_balance_or_booked_long_ago_is_not_booked_again() {
-    let mut books = Books { loaded: vec!["A".into()], ..Books::with("1", &["B bo 5"]) };
-    books.run(20, &["A ada 10", "B bo 5"], "1 matched, 1 loaded");
+    let mut books = Books::with("19", &["A ada 10", "C ada 1"]);
+    books.postings.iter_mut().for_each(|posting| posting.loaded = true);
+    books.notify("1", "B bo 5");
+    books.run(19, &[], "2 loaded");
+    books.run(20, &["A ada 10", "B bo 5"], "2 matched");
+    assert_eq!(books.balance("ada"), decimal("11"));
+}
+
+#[test]
+fn a_payment_dated_back_to_a_day_already_run_is_still_checked() {
+    let mut books = Books::with("2", &["A ada 10"]);
+    books.run(2, &["A ada 10"], "1 matched");
+    (3..=5).for_each(|day| _ = books.run(day, &[], ""));
+    books.notify("2", "GHOST bo 5");
+    books.run(6, &[], "1 reversed");
+    books.run(7, &[], "");
+}
+
+#[test]
+fn a_file_that_lacks_half_of_a_small_day_stops() {
+    let payments: Vec<_> = (1..=12).map(|number| format!("P{number} ada 1")).collect();
+    let payments: Vec<_> = payments.iter().map(String::as_str).collect();
+    let mut books = Books::with("2", &payments);
+    books.run(2, &payments[..6], "stopped lacks_too_much");
+    books.run(2, &payments[..8], "8 matched, 4 carried");
+}
+
+#[test]
+fn a_files_day_is_the_business_day_of_its_times() {
+    let file = "reference,amount,date\nA,1,2026-03-02 18:00\nB,1,2026-03-02 19:00\n";
+    for (options, expected) in [("", "2026-03-02"), ("--cutoff 17:00", "2026-03-03")] {
+        let theirs = Theirs::read(&Source::bytes(file), &profile(options)).unwrap();
+        assert_eq!(theirs.day(&profile(options)).unwrap().unwrap().to_string(), expected);
+    }
 }
 
 #[test]
@@ -91,7 +123,7 @@ fn a_reversed_payment_on_a_later_file_is_a_case_and_booking_it_pays_once() {
 #[test]
 fn a_refused_withdrawal_on_the_file_is_a_case_and_booking_it_pays_once() {
     let mut books = Books::default();
-    books.run(2, &["W ada -10"], "1 backfilled, Refused");
+    books.run(2, &["W ada -10"], "Refused");
     let case = books.cases[0].clone();
     books.run(2, &["W ada -10"], "Refused");
     assert_eq!(books.cases, std::slice::from_ref(&case));
@@ -106,7 +138,7 @@ fn money_already_spent_is_a_case_until_a_person_lets_it_stand() {
     let mut books = Books::with("2", &["A ada 10"]);
     books.spent.insert("ada".into(), decimal("4"));
     books.run(2, &[], "1 carried");
-    books.run(3, &[], "1 reversed, Spent");
+    books.run(3, &[], "Spent");
     let case = books.cases[0].clone();
     books.run(9, &[], "Spent");
     assert_eq!(books.cases[0].key, case.key);
@@ -157,7 +189,7 @@ fn a_difference_shows_both_sides_and_is_never_reversed() {
     let messages: Vec<_> = books.cases.iter().map(|case| case.message.as_str()).collect();
     assert_eq!(messages, ["the amount differs", "the direction differs", "the account differs"]);
     let (line, posting) = (books.cases[0].theirs.clone().unwrap(), books.cases[0].ours[0].clone());
-    assert_eq!((line.amount, posting.amount), (decimal("11"), decimal("10")));
+    assert_eq!([line.amount, posting.amount].map(|it| it.to_string()), ["11.00", "10.00"]);
     books.memory.match_line(&line.key, vec![posting.sequence]);
     books.memory.dismiss_line(&books.cases[1].theirs.as_ref().unwrap().key);
     books.run(3, &[], "");
@@ -317,6 +349,11 @@ fn the_report_is_text_json_and_a_table_of_every_row() {
         ]
     );
     assert!(rows.contains(",'=1+1"));
+    let (mut saved, zone) = (Vec::new(), jiff::tz::TimeZone::UTC);
+    plan.save_rows(&mut saved).unwrap();
+    let again = write_saved_table(&saved[..], Vec::new(), OutputFormat::Csv, zone).unwrap();
+    assert_eq!(again, rows.as_bytes());
+    assert_eq!(serde_json::from_value::<Report>(printed).unwrap().to_string(), report.to_string());
     let book = plan.write_table(Vec::new(), OutputFormat::Xlsx).unwrap();
     assert_eq!(crate::try_read(book, "--column date=at").unwrap().0.len(), 4);
 }
