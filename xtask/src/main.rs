@@ -8,10 +8,13 @@ use clap::Parser;
 enum Task {
     /// Time Tallyhold and its peers side by side, and print a Markdown table.
     Bench(xtask::bench::Options),
+    /// Time reading and matching bank statements beside DuckDB and mt-940.
+    BenchReconcile(xtask::bench::reconcile::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => xtask::bench::run(&options),
+        Task::BenchReconcile(options) => xtask::bench::reconcile::run(&options),
     }
 }

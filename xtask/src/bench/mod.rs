@@ -6,10 +6,11 @@
 
 mod ours;
 mod peers;
+pub mod reconcile;
 mod rows;
 mod table;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -45,9 +46,6 @@ pub struct Options {
 
 /// Prints the table. A missed target is a result; a row that could not be measured is an error.
 pub fn run(options: &Options) -> Result<()> {
-    let existing = |path: &PathBuf| {
-        path.canonicalize().with_context(|| format!("cannot find {}", path.display()))
-    };
     let scratch = existing(&options.scratch)?;
     let tigerbeetle = options.tigerbeetle.as_ref().map(existing).transpose()?;
     let binary = match &options.binary {
@@ -56,13 +54,7 @@ pub fn run(options: &Options) -> Result<()> {
         None => Some(build()?),
     };
     let mut session = Session::new(binary, tigerbeetle, scratch, options.quick);
-
-    // Dying of a signal would leave gigabytes of data behind. Ctrl-C reaches the servers too,
-    // which ends the row at once; a signal to this process alone takes effect after the row.
-    let interrupted = Arc::new(AtomicBool::new(false));
-    for &signal in TERM_SIGNALS {
-        signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
-    }
+    let interrupted = catch_interrupts()?;
 
     let (mut lines, mut failures) = (Vec::new(), 0);
     let chosen = |row: &&Row| options.only.is_empty() || options.only.contains(row);
@@ -85,6 +77,21 @@ pub fn run(options: &Options) -> Result<()> {
     }
     ensure!(failures == 0, "{failures} of the rows failed; their errors are above");
     Ok(())
+}
+
+fn existing(path: impl AsRef<Path>) -> Result<PathBuf> {
+    let path = path.as_ref();
+    path.canonicalize().with_context(|| format!("cannot find {}", path.display()))
+}
+
+/// Dying of a signal would leave gigabytes of data behind. Ctrl-C reaches the servers too, which
+/// ends the row at once; a signal to this process alone takes effect after the row.
+fn catch_interrupts() -> Result<Arc<AtomicBool>> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for &signal in TERM_SIGNALS {
+        signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
+    }
+    Ok(interrupted)
 }
 
 /// Builds the release `tallyhold`, and asks Cargo where it is.

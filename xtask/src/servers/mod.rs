@@ -13,7 +13,7 @@ mod tallyhold;
 mod valkey;
 
 pub use postgres::Postgres;
-pub use process::{Process, free_addresses, new_folder};
+pub use process::{Process, free_addresses, memory_bytes, new_folder};
 pub use programs::{find_program, output};
 pub use tallyhold::Tallyhold;
 pub use valkey::Valkey;

@@ -67,13 +67,7 @@ impl Process {
 
     /// A size from Linux's `/proc/PID/status`, such as `VmHWM`.
     pub fn memory_bytes(&self, field: &str) -> Result<u64> {
-        let path = format!("/proc/{}/status", self.child.id());
-        let status = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
-        let kib = status.lines().find_map(|line| {
-            let value = line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB")?;
-            value.trim().parse::<u64>().ok()
-        });
-        Ok(1024 * kib.with_context(|| format!("{path} has no {field}"))?)
+        memory_bytes(self.child.id(), field)
     }
 
     /// The end of what the process has printed.
@@ -88,6 +82,17 @@ impl Drop for Process {
             eprintln!("cannot stop {}: {error}", self.name);
         }
     }
+}
+
+/// As [`Process::memory_bytes`], for any process.
+pub fn memory_bytes(process_id: u32, field: &str) -> Result<u64> {
+    let path = format!("/proc/{process_id}/status");
+    let status = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
+    let kib = status.lines().find_map(|line| {
+        let value = line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB")?;
+        value.trim().parse::<u64>().ok()
+    });
+    Ok(1024 * kib.with_context(|| format!("{path} has no {field}"))?)
 }
 
 /// Different loopback ports that were free a moment ago.
