@@ -168,6 +168,11 @@ impl BlobWriter {
         Ok(())
     }
 
+    /// What has been written so far, to be read before it is kept or dropped.
+    pub fn reopen(&self) -> Result<File, BlobError> {
+        self.file.reopen().map_err(at(&self.blobs.folder))
+    }
+
     /// The hash of what has been written so far.
     pub fn hash(&self) -> Hash {
         self.hasher.finalize()

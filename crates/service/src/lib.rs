@@ -9,9 +9,11 @@ pub mod cases;
 pub mod documents;
 mod grant;
 mod pause;
+pub mod reconciliation;
 mod secret;
 mod tokens;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -22,6 +24,7 @@ use engine::Engine;
 pub use grant::{Grant, Need, Role};
 use jiff::tz::TimeZone;
 pub use pause::PauseError;
+use reconciliation::{ChannelSettings, Reconciler};
 pub use secret::{ADMIN_TOKEN_FILE, AdminTokenError, read_admin_token};
 pub use tokens::{TOKENS_MAX, Token, TokenError, Tokens};
 
@@ -33,11 +36,17 @@ pub struct Settings {
     /// Where a bare date begins and ends, unless a query says otherwise.
     pub timezone: TimeZone,
     pub data_dir: PathBuf,
+    pub channels: BTreeMap<String, ChannelSettings>,
 }
 
 impl Settings {
     pub fn new(data_dir: impl Into<PathBuf>) -> Self {
-        Self { admin_token: None, timezone: TimeZone::UTC, data_dir: data_dir.into() }
+        Self {
+            admin_token: None,
+            timezone: TimeZone::UTC,
+            data_dir: data_dir.into(),
+            channels: BTreeMap::new(),
+        }
     }
 }
 
@@ -65,6 +74,7 @@ struct Shared {
     pause: pause::Pause,
     cases: Cases,
     blobs: Blobs,
+    reconciler: Reconciler,
     timezone: TimeZone,
 }
 
@@ -76,14 +86,22 @@ impl Service {
         let pause = pause::Pause::read(&settings.data_dir)?;
         let cases = Cases::load(engine.clone())?;
         let blobs = Blobs::open(&settings.data_dir, blobs::RESERVE_BYTES)?;
-        Ok(Self(Arc::new(Shared {
+        let reconciler =
+            Reconciler::new(&engine, &cases, &blobs, &settings.timezone, settings.channels);
+        let service = Self(Arc::new(Shared {
             engine,
             tokens,
             pause,
             cases,
             blobs,
+            reconciler,
             timezone: settings.timezone,
-        })))
+        }));
+        let shared = Arc::downgrade(&service.0);
+        service
+            .reconciler()
+            .watch(move || shared.upgrade().is_some_and(|it| !Self(it).is_paused()));
+        Ok(service)
     }
 
     pub fn engine(&self) -> &Engine {
@@ -100,6 +118,10 @@ impl Service {
 
     pub fn blobs(&self) -> &Blobs {
         &self.0.blobs
+    }
+
+    pub fn reconciler(&self) -> &Reconciler {
+        &self.0.reconciler
     }
 
     pub fn attachments(&self) -> Attachments<'_> {

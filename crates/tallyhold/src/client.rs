@@ -1,5 +1,7 @@
 //! The HTTP client that every command shares.
 
+mod files;
+
 use std::cell::Cell;
 use std::io::ErrorKind;
 use std::net::IpAddr;
@@ -214,17 +216,28 @@ impl Client {
         path: &str,
         body: &[u8],
     ) -> Result<Response<Body>, ClientError> {
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.url))
-            .header(header::AUTHORIZATION, format!("Bearer {}", self.token.secret));
+        let request = self.request(method, path);
         let exchange = || match body {
             [] => self.agent.run(request.body(())?),
             _ => {
                 self.agent.run(request.header(header::CONTENT_TYPE, "application/json").body(body)?)
             }
         };
-        let reply = exchange().map_err(|cause| self.failure(cause))?;
+        self.success(exchange())
+    }
+
+    fn request(&self, method: Method, path: &str) -> ureq::http::request::Builder {
+        Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.url))
+            .header(header::AUTHORIZATION, format!("Bearer {}", self.token.secret))
+    }
+
+    fn success(
+        &self,
+        sent: Result<Response<Body>, ureq::Error>,
+    ) -> Result<Response<Body>, ClientError> {
+        let reply = sent.map_err(|cause| self.failure(cause))?;
         self.has_reached.set(true);
         if reply.status().is_success() {
             Ok(reply)

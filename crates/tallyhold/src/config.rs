@@ -3,6 +3,7 @@
 //! `${NAME}` in a string is replaced by that environment variable. This happens after the TOML is
 //! parsed, so a password with a quote in it stays one value, and a comment needs no variable.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use jiff::tz::TimeZone;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use server::{Limits, Tls};
+use service::reconciliation::ChannelSettings;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -22,6 +24,7 @@ pub struct Config {
     pub limits: Limits,
     pub storage: Storage,
     pub webhook: Option<crate::webhook::Webhook>,
+    pub channels: BTreeMap<String, ChannelSettings>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -56,6 +59,9 @@ impl Config {
         }
         if let (Some(webhook), Some(folder)) = (&mut self.webhook, file.parent()) {
             webhook.ca_cert = webhook.ca_cert.take().map(|path| folder.join(path));
+        }
+        for inbox in self.channels.values_mut().filter_map(|channel| channel.folder.as_mut()) {
+            *inbox = file.with_file_name("").join(&inbox);
         }
         self
     }

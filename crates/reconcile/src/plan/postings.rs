@@ -116,6 +116,8 @@ impl Matcher<'_> {
         for (place, &(number, statement)) in missing.iter().enumerate() {
             if place % Questions::ROWS == 0 {
                 let coming = missing[place..].iter().take(Questions::ROWS);
+                let coming =
+                    coming.filter(|(_, it)| it.is_some_and(|it| memory.is_surrounded(it.days)));
                 let ids = coming.flat_map(|(it, _)| reversal_ids(&self.ours.get(*it), channel));
                 self.ledger.look_ahead(Questions { ids: ids.collect(), ..Questions::default() })?;
             }

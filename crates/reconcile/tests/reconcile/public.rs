@@ -3,7 +3,7 @@
 //! for whether it balances.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use model::Decimal;
 
@@ -71,6 +71,17 @@ fn public_statements_have_their_known_totals() {
         );
         if found != expected {
             wrong.push(format!("{file}: {found:?}, not {expected:?}; {:?}", summary.problems));
+        }
+    }
+    // A file that nobody had listed would else go unchecked.
+    let listed: Vec<_> = list.lines().filter_map(|line| line.split('\t').next()).collect();
+    let files =
+        |folder: &Path| fs::read_dir(folder).into_iter().flatten().map(|it| it.unwrap().path());
+    for file in
+        files(&folder).filter(|kind| !kind.ends_with("LICENSES")).flat_map(|kind| files(&kind))
+    {
+        if !listed.iter().any(|name| file.ends_with(name)) {
+            wrong.push(format!("{} is not in expected.tsv", file.display()));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));

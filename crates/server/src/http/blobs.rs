@@ -1,5 +1,8 @@
 //! Large files in and out, a part at a time, so that none is ever whole in memory.
 
+use std::fs::File;
+use std::io::{self, Read};
+
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use axum::http::header::{
@@ -50,9 +53,11 @@ pub(super) async fn receive(
 /// Damage that the first part does not show is found only at the end. The connection is then cut
 /// short of its `Content-Length`, which every client takes for an error.
 pub(super) async fn send(context: &Context, blob: Blob, name: &str) -> Result<Response, Error> {
+    let etag = [(ETAG, format!("\"{}\"", blob.blake3))];
+    let tagged = |body| (etag, download(blob.bytes, name, body)).into_response();
     let open = move |service: &Service| read_part(service.blobs().reader(blob)?);
     let Some((first, reader)) = context.blocking(open).await? else {
-        return Ok(download(blob, name, Body::empty()));
+        return Ok(tagged(Body::empty()));
     };
     let context = context.clone();
     let rest = stream::try_unfold(reader, move |reader| {
@@ -62,7 +67,22 @@ pub(super) async fn send(context: &Context, blob: Blob, name: &str) -> Result<Re
             part.inspect_err(|error| tracing::error!(%error, "a download was cut off"))
         }
     });
-    Ok(download(blob, name, Body::from_stream(stream::iter([Ok(first)]).chain(rest))))
+    Ok(tagged(Body::from_stream(stream::iter([Ok(first)]).chain(rest))))
+}
+
+/// The same for the `bytes` of a file that was made for this reply.
+pub(super) fn send_file(context: &Context, file: File, bytes: u64, name: &str) -> Response {
+    let context = context.clone();
+    let parts = stream::try_unfold(file, move |file| {
+        let read = move |_: &Service| -> io::Result<_> {
+            let mut part = Vec::with_capacity(PART_BYTES);
+            (&file).take(PART_BYTES as u64).read_to_end(&mut part)?;
+            Ok((!part.is_empty()).then_some((part, file)))
+        };
+        let context = context.clone();
+        async move { context.blocking(read).await }
+    });
+    download(bytes, name, Body::from_stream(parts))
 }
 
 fn read_part(mut reader: BlobReader) -> Result<Option<(Vec<u8>, BlobReader)>, BlobError> {
@@ -70,13 +90,13 @@ fn read_part(mut reader: BlobReader) -> Result<Option<(Vec<u8>, BlobReader)>, Bl
     Ok((!part.is_empty()).then_some((part, reader)))
 }
 
-fn download(blob: Blob, name: &str, body: Body) -> Response {
+fn download(bytes: u64, name: &str, body: Body) -> Response {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || " .-_".contains(c);
     let plain = name.replace(|c| !is_plain(c), "_");
     let exact = utf8_percent_encode(name, ESCAPED_IN_NAME);
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (CONTENT_LENGTH, blob.bytes.to_string()),
+        (CONTENT_LENGTH, bytes.to_string()),
         (
             CONTENT_DISPOSITION,
             format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{exact}"),
@@ -84,7 +104,6 @@ fn download(blob: Blob, name: &str, body: Body) -> Response {
         (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
         (CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox".into()),
         (CACHE_CONTROL, "no-store".into()),
-        (ETAG, format!("\"{}\"", blob.blake3)),
     ];
     (headers, body).into_response()
 }

@@ -16,6 +16,8 @@ mod feed;
 mod guard;
 mod holds;
 mod operations;
+mod profiles;
+mod reconciliations;
 mod routes;
 mod schema;
 mod settings;

@@ -16,6 +16,7 @@ use super::guard::{self, Guard};
 use super::{
     accounts, attachments, cases, feed, holds, operations, schema, settings, status, tokens,
 };
+use super::{profiles, reconciliations};
 use crate::Context;
 
 pub(super) fn router(context: &Context) -> Router {
@@ -44,6 +45,15 @@ pub(super) fn router(context: &Context) -> Router {
         .guarded(Need::Admin, routes!(backup::list_blobs))
         .guarded(Need::Admin, routes!(backup::blob))
         .guarded(Need::Admin, routes!(backup::resume))
+        .guarded(Need::Operate, routes!(reconciliations::run_statement))
+        .guarded(Need::Read, routes!(reconciliations::list_runs))
+        .guarded(Need::Read, routes!(reconciliations::read_run))
+        .guarded(Need::Read, routes!(reconciliations::read_run_file))
+        .guarded(Need::Operate, routes!(reconciliations::approve_run))
+        .guarded(Need::Read, routes!(profiles::list_profiles))
+        .guarded(Need::Read, routes!(profiles::read_profile))
+        .guarded(Need::Operate, routes!(profiles::save_profile))
+        .guarded(Need::Operate, routes!(profiles::remove_profile))
         .guarded(Need::Token, routes!(tokens::whoami))
         .guarded(Need::Admin, routes!(tokens::list_tokens))
         .guarded(Need::Admin, routes!(tokens::create_token))

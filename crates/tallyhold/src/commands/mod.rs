@@ -9,7 +9,10 @@ mod cases;
 mod completions;
 mod import;
 mod load;
+mod profile;
+mod reconcile;
 mod resume;
+mod runs;
 mod serve;
 mod statement;
 mod token;
@@ -41,6 +44,9 @@ commands! {
     Verify => verify,
     Resume => resume,
     Statement => statement,
+    Reconcile => reconcile,
+    Runs => runs,
+    Profile => profile,
     Bench => bench,
     Completions => completions,
 }

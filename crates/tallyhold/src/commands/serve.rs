@@ -97,6 +97,7 @@ fn start(args: &Args, config: Config, engine: &Engine) -> Result<(Service, Liste
     let mut settings = Settings::new(&args.data);
     settings.admin_token = token_variable()?;
     settings.timezone = config.timezone.unwrap_or(settings.timezone);
+    settings.channels = config.channels;
     let listen = Listen {
         http: args.listen,
         resp: args.resp,

@@ -9,6 +9,7 @@ mod harness;
 mod import;
 mod load;
 mod races;
+mod reconcile;
 mod redis;
 mod redis_limits;
 mod serve;

@@ -1,9 +1,11 @@
 //! The parts of the API description that no handler's types give.
 
 mod operation;
+mod reconciliation;
 
 use model::Code;
 pub(super) use operation::{Operation, Operations};
+pub(super) use reconciliation::{Profile, Profiles, Run, Runs};
 use service::Need;
 use utoipa::openapi::path::ParameterIn;
 use utoipa::openapi::schema::{ArrayBuilder, ObjectBuilder, OneOfBuilder, Schema, Type};
