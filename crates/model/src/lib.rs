@@ -11,6 +11,7 @@ mod command;
 mod encode;
 mod event;
 mod operation;
+mod payment;
 mod posting;
 mod receipt;
 mod time;
@@ -30,6 +31,7 @@ pub use event::{
 pub use operation::{
     Action, Deadline, Details, LOAD_KIND, Operation, Record, Release, Status, WORLD,
 };
+pub use payment::Payment;
 pub use posting::{BalanceNumber, Lane, NameNumber, Posting, Stream};
 pub use receipt::{Applied, Code, Problem, Receipt};
 pub use time::Time;

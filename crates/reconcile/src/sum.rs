@@ -69,16 +69,22 @@ impl Sum {
         self.add_money(money(value));
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_money(&mut self, value: Money) {
-        let scale = self.scale.max(value.scale);
-        let both =
-            widened(Amount(self.digits).at_scale(self.scale), scale).zip(widened(value, scale));
-        match both.and_then(|(total, value)| total.checked_add(value)) {
-            Some(digits) => (self.digits, self.scale) = (digits, scale),
+        if value.scale > self.scale {
+            self.set(widened(Amount(self.digits).at_scale(self.scale), value.scale));
+            self.scale = value.scale;
+        }
+        self.set(widened(value, self.scale).and_then(|digits| self.digits.checked_add(digits)));
+        self.count += 1;
+    }
+
+    #[inline]
+    fn set(&mut self, digits: Option<i128>) {
+        match digits {
+            Some(digits) => self.digits = digits,
             None => self.overflowed = true,
         }
-        self.count += 1;
     }
 
     pub fn value(&self) -> Result<Decimal, DecimalError> {
@@ -102,7 +108,7 @@ impl Flow {
         self.add_money(money(value));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_money(&mut self, value: Money) {
         let side = if value.amount.0 < 0 { &mut self.debits } else { &mut self.credits };
         side.add_money(value.amount.abs().at_scale(value.scale));

@@ -37,6 +37,15 @@ impl View {
         self.events.visit(Sequence(after.0.saturating_add(1)), visit)
     }
 
+    /// Like [`View::visit_events`], but leaves the decoding of each event to `visit`.
+    pub fn visit_stored_events(
+        &self,
+        after: Sequence,
+        visit: impl FnMut(Sequence, &[u8]) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.events.visit_stored(Sequence(after.0.saturating_add(1)), visit)
+    }
+
     /// What `read` makes of one event, which must exist.
     pub fn read_event<T>(
         &self,

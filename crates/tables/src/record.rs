@@ -51,10 +51,15 @@ pub(crate) struct Record {
 
 impl Record {
     /// Starts again with no cells, and with `text` to take spans from.
+    #[inline]
     pub fn reset(&mut self, line: u64, text: &str) {
         (self.line, self.fault, self.unterminated, self.whole_bytes) = (line, None, false, None);
         self.text.clear();
         self.text.push_str(text);
+        self.spans.clear();
+    }
+
+    pub fn clear_cells(&mut self) {
         self.spans.clear();
     }
 

@@ -45,7 +45,7 @@ impl<'a> Row<'a> {
     }
 
     /// An id or other text. It is an error if a spreadsheet has rounded it.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, role: usize) -> Result<Option<&'a str>, RowError> {
         match self.get(role) {
             ("", _) => Ok(None),
@@ -200,7 +200,11 @@ impl<'a> Row<'a> {
 /// Whether the text is like `1.23E+17`, which is how a spreadsheet saves a long id.
 #[inline]
 fn has_exponent(text: &str) -> bool {
-    let [b'1'..=b'9', b'.' | b',' | b'E', ..] = text.as_bytes() else { return false };
+    matches!(text.as_bytes(), [b'1'..=b'9', b'.' | b',' | b'E', ..]) && ends_in_exponent(text)
+}
+
+#[cold]
+fn ends_in_exponent(text: &str) -> bool {
     text.split_once("E+").is_some_and(|(mantissa, exponent)| {
         is_digits(exponent) && mantissa.get(2..).is_none_or(is_digits)
     })

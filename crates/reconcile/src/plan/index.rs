@@ -55,6 +55,12 @@ impl Default for Index {
 }
 
 impl Index {
+    /// Sets room aside for so many rows, and for the luck of the draw.
+    pub fn reserve(&mut self, rows: usize) {
+        let each = rows >> BUCKET_BITS;
+        self.buckets.iter_mut().for_each(|bucket| bucket.keys.reserve(each + each / 16));
+    }
+
     /// A row without a reference is left out.
     #[inline]
     pub fn push(&mut self, reference: &str, row: usize) {

@@ -16,6 +16,8 @@ use super::{
 
 /// Postings are fetched this many at a time, so that their cache misses overlap.
 const BLOCK_LINES: usize = 64;
+/// A reference and an account together, which may reach into a second cache line.
+const NAMES_BYTES_USUAL: usize = 32;
 
 /// A case as row numbers.
 #[derive(Debug)]
@@ -126,25 +128,34 @@ impl Matcher<'_> {
             (&self.ours, &self.others, &self.matched_by_people, &self.verdicts.partners);
         let taken = &self.verdicts.postings;
         let verify = |first: usize, outcomes: &mut [Option<Outcome>]| {
-            let mut block = Vec::with_capacity(BLOCK_LINES);
+            let (mut block, mut words) = ([(0, 0, 0); BLOCK_LINES], 0);
             for (start, outcomes) in
                 (first..).step_by(BLOCK_LINES).zip(outcomes.chunks_mut(BLOCK_LINES))
             {
-                let paired = (start..start + outcomes.len()).filter(|line| partners[*line] != NONE);
-                block.clear();
-                block.extend(
-                    paired.map(|line| (line, ours.rows[partners[line] as usize], ("", ""))),
-                );
-                block.iter_mut().for_each(|(_, posting, names)| *names = ours.names(posting));
-                for (line, posting, (name, account)) in &block {
-                    let (row, partner) = (&theirs.rows[*line], partners[*line] as usize);
-                    let (reference, stated_account) = theirs.names(row);
-                    if reference == *name
-                        && (stated_account.is_empty() || stated_account == *account)
+                // Two short loops touch each posting and its text. Their loads do not wait for
+                // each other, and leave everything in the cache for the third.
+                let mut count = 0;
+                for (line, &partner) in (start..).zip(&partners[start..start + outcomes.len()]) {
+                    let partner = partner as usize;
+                    if let Some(posting) = ours.rows.get(partner) {
+                        block[count] = (line, partner, posting.start as usize);
+                        words ^= posting.sequence ^ u64::from(posting.asset);
+                        count += usize::from(!ours.reversed[partner] & taken[partner].is_none());
+                    }
+                }
+                let byte =
+                    |at: usize| ours.store.text.as_bytes().get(at).map_or(0, |it| u64::from(*it));
+                block[..count]
+                    .iter()
+                    .for_each(|&(.., text)| words ^= byte(text) ^ byte(text + NAMES_BYTES_USUAL));
+                for &(line, partner, _) in &block[..count] {
+                    let (row, posting) = (&theirs.rows[line], &ours.rows[partner]);
+                    let ((reference, stated_account), (name, account)) =
+                        (theirs.names(row), ours.names(posting));
+                    if reference == name
+                        && (stated_account.is_empty() || stated_account == account)
                         && assets[usize::from(row.asset)] == posting.asset
                         && theirs.store.is_same(row.amount, &ours.store, posting.amount)
-                        && !ours.reversed[partner]
-                        && taken[partner].is_none()
                         && others.had(posting, name).is_none()
                         && !by_people.contains(&posting.sequence)
                     {
@@ -152,6 +163,7 @@ impl Matcher<'_> {
                     }
                 }
             }
+            std::hint::black_box(words);
         };
         let half = lines.len() / 2;
         let (early, late) = lines.split_at_mut(half);

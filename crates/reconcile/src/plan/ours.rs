@@ -150,6 +150,7 @@ impl Ours {
         let (postings, mut ours) = (postings.min(super::ROWS_MAX), Self::default());
         // Lines fetch a few postings of other days.
         ours.rows.reserve(postings + postings / 8);
+        ours.store.index.reserve(postings);
         ours.store.text.reserve(postings * TEXT_BYTES_USUAL);
         ours
     }

@@ -6,6 +6,7 @@ use tables::{Item, Line, Role, Row, Source, Table, TableError, TableOptions};
 
 use super::columns::{self, ALIAS, AMOUNT, DATE, FEE, OWN, REFERENCE, Rows, add_references, when};
 use super::control::{Control, RunningBalance, TotalLines};
+use super::entry::set;
 use super::{Entry, Format, Output, ReadError, When};
 use crate::Profile;
 
@@ -94,6 +95,8 @@ struct Plain<'a> {
     balance: Option<RunningBalance>,
     totals: TotalLines,
     last_note: Option<Line>,
+    /// The last date as it was written and read. Most rows have that of the row before.
+    last_date: (String, Option<When>),
 }
 
 pub(super) fn read(source: &Source, out: &mut Output) -> Result<(), ReadError> {
@@ -130,6 +133,7 @@ pub(super) fn read(source: &Source, out: &mut Output) -> Result<(), ReadError> {
         balance: table.has(BALANCE).then(RunningBalance::default),
         totals,
         last_note: None,
+        last_date: (String::new(), date.map(When::from)),
     };
     columns::read_rows(&mut table, &mut plain, Entry::default(), out)?;
     if let Some(balance) = plain.balance {
@@ -217,8 +221,11 @@ fn is_out(row: &Row) -> Result<bool, ReadError> {
 impl Rows for Plain<'_> {
     fn row(&mut self, row: &Row, entry: &mut Entry) -> Result<(), ReadError> {
         add_references(row, [REFERENCE, ALIAS], entry, self.profile.customer_reference)?;
-        entry.when =
-            when(row, DATE)?.or(self.date.map(When::from)).ok_or_else(|| row.missing(DATE))?;
+        if row.raw(DATE) != self.last_date.0 {
+            self.last_date.1 = when(row, DATE)?.or(self.date.map(When::from));
+            set(&mut self.last_date.0, row.raw(DATE));
+        }
+        entry.when = self.last_date.1.ok_or_else(|| row.missing(DATE))?;
         entry.amount = self.amount(row)?;
         if self.has_fee {
             let fee = row.amount(FEE)?.unwrap_or_default();

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 
 use engine::{Engine, View};
 use foldhash::HashSet;
-use model::{Amount, Decimal, Event, LOAD_KIND, Lane, NameNumber, Sequence, Stream};
+use model::{Amount, Decimal, Event, LOAD_KIND, Lane, NameNumber, Payment, Sequence, Stream};
 use reconcile::plan::{LedgerError, Name, Ours, Posting, Scope};
 
 /// Past so many events that do not count, starting afresh is quicker than reading on.
@@ -28,31 +28,54 @@ pub(super) fn read(engine: &Engine, channel: &str, scope: &Scope) -> Result<Ours
     }
 
     let (mut ours, mut reversed) = (Ours::with_capacity(chosen.count), HashSet::default());
-    let (mut next, mut pushed) = (chosen.after(0), Ok(()));
-    while let Some(start) = next.filter(|_| pushed.is_ok()) {
-        view.visit_events(Sequence(start - 1), |event| {
-            if next == Some(event.sequence.0) {
-                next = chosen.after(event.sequence.0);
-                reversed.extend(event.reverses().map(String::from));
-                pushed = of_event(event, channel)
-                    .filter(|posting| scope.contains(posting.at, posting.sequence))
-                    .try_for_each(|posting| ours.push(&posting));
+    let mut take = |sequence: Sequence, stored: &[u8]| -> Result<(), LedgerError> {
+        let mut push = |posting: &Posting<&str>| {
+            if scope.contains(posting.at, posting.sequence) { ours.push(posting) } else { Ok(()) }
+        };
+        // It has a posting on the channel, so it was applied.
+        if let Some(Payment { channel: through, reference, account, asset, amount, at, kind }) =
+            Payment::peek(stored)
+            && through == channel
+            && account != channel
+        {
+            let (sequence, name, loaded) =
+                (sequence.0, Name::Reference(reference), kind == Some(LOAD_KIND));
+            return Ok(push(&Posting {
+                sequence,
+                name,
+                account,
+                asset,
+                amount,
+                at,
+                reversed: false,
+                loaded,
+            })?);
+        }
+        let event = Event::decode(sequence, stored)?;
+        reversed.extend(event.reverses().map(String::from));
+        Ok(of_event(&event, channel).try_for_each(|posting| push(&posting))?)
+    };
+    let (mut next, mut failure) = (chosen.after(0), None);
+    while let Some(start) = next {
+        view.visit_stored_events(Sequence(start - 1), |sequence, stored| {
+            if next == Some(sequence.0) {
+                next = chosen.after(sequence.0);
+                if let Err(error) = take(sequence, stored) {
+                    (next, failure) = (None, Some(error));
+                }
             }
-            let is_near = next.is_some_and(|next| next - event.sequence.0 <= GAP_EVENTS_MAX);
-            if is_near && pushed.is_ok() {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
+            match next {
+                Some(next) if next - sequence.0 <= GAP_EVENTS_MAX => ControlFlow::Continue(()),
+                _ => ControlFlow::Break(()),
             }
         })?;
     }
-    pushed?;
+    failure.map_or(Ok(()), Err)?;
     ours.finish(channel, &reversed);
     Ok(ours)
 }
 
 /// What an event moved between `channel` and other accounts. A reversal has no postings of its own.
-#[inline]
 pub(super) fn of_event<'a>(
     event: &'a Event<'_>,
     channel: &'a str,

@@ -149,6 +149,14 @@ impl Events {
         })
     }
 
+    pub fn visit_stored(
+        &self,
+        start: Sequence,
+        mut visit: impl FnMut(Sequence, &[u8]) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.walk(start, |sequence, bytes, _| Ok(visit(sequence, bytes)))
+    }
+
     /// What `read` makes of one event, which must exist.
     pub fn read<T>(&self, sequence: Sequence, read: impl FnOnce(&Event<'_>) -> T) -> Result<T> {
         let (mut read, mut result) = (Some(read), None);

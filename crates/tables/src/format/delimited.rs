@@ -64,14 +64,8 @@ impl Records for Delimited {
         let mut extent = line.extent(Extent::default());
         record.reset(number, line.text);
         record.unterminated = !line.terminated;
-        if memchr::memchr(b'"', line.text.as_bytes()).is_none() {
-            let mut start = 0;
-            for end in memchr::memchr_iter(self.separator, line.text.as_bytes()) {
-                record.push_span(start, end);
-                start = end + 1;
-            }
-            record.push_span(start, line.text.len());
-        } else {
+        if !split_plain(line.text, self.separator, record) {
+            record.clear_cells();
             let closed = match split_quoted(line.text, self.separator, record, &mut self.unquoted) {
                 Split::Done => Some(extent),
                 Split::Open => self.read_joined(extent, record)?,
@@ -106,6 +100,37 @@ impl Records for Delimited {
     fn position(&self) -> (u64, u64) {
         self.lines.position()
     }
+}
+
+/// Gives up at the first quote. Cells are too short for a call to `memchr` each, so it looks at
+/// eight bytes at a time.
+#[inline]
+fn split_plain(text: &str, separator: u8, record: &mut Record) -> bool {
+    const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
+    // The top bit of each byte of `word` that equals `byte`.
+    let equal = |word: u64, byte: u8| {
+        let other = word ^ u64::from_ne_bytes([byte; 8]);
+        !((other & LOW).wrapping_add(LOW) | other | LOW)
+    };
+    let (words, rest) = text.as_bytes().as_chunks();
+    // The padding is no ASCII character, so no separator.
+    let last = rest.iter().rev().fold(u64::MAX, |word, &byte| word << 8 | u64::from(byte));
+    let mut start = 0;
+    for (index, word) in
+        words.iter().map(|word| u64::from_le_bytes(*word)).chain([last]).enumerate()
+    {
+        if equal(word, b'"') != 0 {
+            return false;
+        }
+        let mut separators = equal(word, separator);
+        while separators != 0 {
+            let end = index * 8 + separators.trailing_zeros() as usize / 8;
+            record.push_span(start, end);
+            (start, separators) = (end + 1, separators & (separators - 1));
+        }
+    }
+    record.push_span(start, text.len());
+    true
 }
 
 fn split_quoted(text: &str, separator: u8, record: &mut Record, unquoted: &mut String) -> Split {
