@@ -31,7 +31,7 @@ pub struct Args {
     /// The channel that stands for this bank account.
     #[arg(long, value_name = "NAME")]
     channel: String,
-    /// The statement's business day [default: the one that the file shows]
+    /// The statement's business day, such as 2026-03-02 [default: the one that the file shows]
     #[arg(long, value_name = "DAY")]
     date: Option<Date>,
     /// The first day of a statement that covers several.
