@@ -142,9 +142,9 @@ pub fn write_deep_xml(path: &Path) -> io::Result<()> {
     create(path, |out| write!(out, "<Document><BkToCstmrStmt>{}", "<a>".repeat(1_000_000)))
 }
 
-/// About a mebibyte of gzip that unpacks to a gibibyte.
-pub fn write_bloated_gzip(path: &Path) -> io::Result<()> {
+/// Gzip that unpacks to so many mebibytes, about a thousand times its size.
+pub fn write_bloated_gzip(path: &Path, mebibytes: usize) -> io::Result<()> {
     let mut member = GzEncoder::new(Vec::new(), Compression::best());
-    member.write_all(&vec![b'0'; 4 << 20])?;
-    std::fs::write(path, member.finish()?.repeat(256))
+    member.write_all(&vec![b'0'; 1 << 20])?;
+    std::fs::write(path, member.finish()?.repeat(mebibytes))
 }

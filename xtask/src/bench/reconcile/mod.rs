@@ -169,7 +169,9 @@ impl Session<'_> {
 
     fn refusing(&self) -> Result<Vec<Line>> {
         let (gzip, xml) = (self.folder.join("bloated.gz"), self.folder.join("deep.xml"));
-        files::write_bloated_gzip(&gzip)?;
+        let mebibytes = (self.options.lines / 5_000).max(40) as usize;
+        let bloated = format!("refusing gzip that unpacks to {mebibytes} MiB");
+        files::write_bloated_gzip(&gzip, mebibytes)?;
         files::write_deep_xml(&xml)?;
         let refuse = |(work, file): (&str, PathBuf)| {
             let began = Instant::now();
@@ -178,10 +180,7 @@ impl Session<'_> {
             ensure!(!ran.status.success() && said.contains("past the limit"), "{work}: {said}");
             Ok(Line::new(work, Unit::Seconds, Goal::None, Some(began.elapsed().as_secs_f64())))
         };
-        let files = [
-            ("refusing gzip that unpacks to 1 GiB", gzip),
-            ("refusing XML a million levels deep", xml),
-        ];
+        let files = [(&*bloated, gzip), ("refusing XML a million levels deep", xml)];
         files.into_iter().map(refuse).collect()
     }
 
