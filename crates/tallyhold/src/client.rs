@@ -170,9 +170,17 @@ impl Client {
         body: &[u8],
         resend: Resend,
     ) -> Result<Response<Vec<u8>>, ClientError> {
+        self.patiently(resend, || self.send_once(method.clone(), path, body))
+    }
+
+    fn patiently<T>(
+        &self,
+        resend: Resend,
+        attempt: impl Fn() -> Result<T, ClientError>,
+    ) -> Result<T, ClientError> {
         let (mut pause, mut first_failure) = (PAUSE_MIN, None);
         loop {
-            let error = match self.send_once(method.clone(), path, body) {
+            let error = match attempt() {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
