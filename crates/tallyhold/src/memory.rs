@@ -20,6 +20,15 @@ pub fn delay_purging() {
     }
 }
 
+/// Hands back at once what has been freed, such as the buffers of recovery.
+pub fn purge() {
+    #[expect(unsafe_code)]
+    // SAFETY: any thread may call it at any time.
+    unsafe {
+        libmimalloc_sys::mi_collect(true);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     /// If a new release of the allocator renumbers its options, this finds another's default.

@@ -61,6 +61,8 @@ pub fn run(options: &Options) -> Result<()> {
     for &row in Row::value_variants().iter().filter(chosen) {
         let name = row.to_possible_value().expect("no row is hidden").get_name().to_owned();
         eprintln!("== {name}");
+        // Otherwise this row would pay for freeing the files of the last.
+        output(&mut Command::new("sync"))?;
         match session.measure(row) {
             Ok(measured) => lines.extend(measured.iter().map(table::Line::to_string)),
             Err(error) => {

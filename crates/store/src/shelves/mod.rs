@@ -2,6 +2,7 @@
 
 mod disk;
 mod files;
+mod pace;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod tree;

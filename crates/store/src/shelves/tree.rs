@@ -13,6 +13,7 @@ use lsm_tree::{AbstractTree, AnyTree, Guard, SeqNo};
 use tempfile::TempDir;
 
 use super::files::{self, Manifest, failed};
+use super::pace::Pace;
 use super::{Bytes, Fill, Shelf, Visit};
 use crate::StoreError;
 use crate::error::Result;
@@ -58,12 +59,14 @@ impl TreeShelf {
     fn ingest(&self, write: &mut dyn FnMut(&mut Fill<'_>) -> Result<()>) -> Result<()> {
         let explain = |error| explain(&self.folder, error);
         // An ingestion makes its file at once, and one that stays empty would leave it behind.
-        let mut started = None;
+        let (mut started, mut pace) = (None, Pace::default());
         write(&mut |key, value| {
             let ingestion = match &mut started {
                 Some(ingestion) => ingestion,
                 None => started.insert(self.tree.ingestion().map_err(explain)?),
             };
+            let table = || files::table_path(&self.folder, self.tree.next_table_id() - 1);
+            pace.wrote(value.as_ref().map_or(0, |value| value.len()), table);
             match value {
                 Some(value) => ingestion.write(key, value).map_err(explain),
                 None => ingestion.write_tombstone(key).map_err(explain),

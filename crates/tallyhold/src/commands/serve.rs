@@ -84,6 +84,7 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     }
     let engine = Engine::open(&args.data, options)
         .with_context(|| format!("cannot open the ledger in {}", args.data.display()))?;
+    crate::memory::purge();
     let served = start(&args, config, &engine).and_then(|(service, listen)| {
         runtime.block_on(serve(&args, service, listen, stop, output))
     });
