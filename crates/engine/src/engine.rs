@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use crate::folder::{Folder, io_error};
 use crate::queue::{Request, Write};
 use crate::writer::Writer;
-use crate::{Answer, EngineError, Machine, Options, Pending, Unavailable};
+use crate::{Answer, EngineError, Machine, Options, Pending, Series, Unavailable};
 
 /// What a submission takes of the queue besides its commands, so that empty ones are bounded too.
 const SUBMISSION_OVERHEAD_BYTES: usize = 256;
@@ -108,8 +108,18 @@ impl Engine {
     /// # Panics
     /// If the commands take more than [`Engine::SUBMISSION_BYTES_MAX`].
     pub async fn enqueue(&self, sender: &Arc<str>, commands: Commands) -> Pending<Answer> {
+        self.enqueue_in(None, sender, commands).await
+    }
+
+    /// Like [`Engine::enqueue`], for a caller that sends more before it has the answers so far.
+    pub async fn enqueue_in(
+        &self,
+        series: Option<&Series>,
+        sender: &Arc<str>,
+        commands: Commands,
+    ) -> Pending<Answer> {
         match self.0.room.clone().acquire_many_owned(self.weight(&commands)).await {
-            Ok(room) => self.send(sender, commands, room),
+            Ok(room) => self.send(series.cloned(), sender, commands, room),
             Err(_) => Pending::failed(Unavailable::Stopped),
         }
     }
@@ -117,7 +127,7 @@ impl Engine {
     /// Like [`Engine::enqueue`], but answers [`Unavailable::Busy`] rather than wait.
     pub fn try_enqueue(&self, sender: &Arc<str>, commands: Commands) -> Pending<Answer> {
         match self.0.room.clone().try_acquire_many_owned(self.weight(&commands)) {
-            Ok(room) => self.send(sender, commands, room),
+            Ok(room) => self.send(None, sender, commands, room),
             Err(_) => Pending::failed(Unavailable::Busy),
         }
     }
@@ -130,6 +140,7 @@ impl Engine {
 
     fn send(
         &self,
+        series: Option<Series>,
         sender: &Arc<str>,
         commands: Commands,
         room: OwnedSemaphorePermit,
@@ -139,6 +150,7 @@ impl Engine {
         drop(self.0.requests.send(Request::Write(Write {
             sender: sender.clone(),
             commands,
+            series,
             reply,
             _room: room,
         })));

@@ -41,7 +41,7 @@ pub use head::{BadHead, Head};
 pub use machine::Machine;
 pub use options::Options;
 pub use queries::{BalancesCursor, BalancesPage, Found};
-pub use queue::{Answer, Pending};
+pub use queue::{Answer, Pending, Series};
 pub use store::{ChainHash, LedgerId, StoreError, View};
 pub use verify::{Verified, VerifyError, verify};
 pub use {ledger, model};

@@ -4,6 +4,7 @@ use std::future::Future;
 use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::Receiver;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -20,6 +21,16 @@ pub struct Answer {
     pub receipts: Vec<Receipt>,
 }
 
+/// Submissions that count on one another, as a connection's pipelined commands do.
+///
+/// Once a full disk has turned one away, every later one is turned away too. Otherwise room that
+/// appears between two of them would let a cancel through without the fill that came before it.
+#[derive(Clone, Default)]
+pub struct Series {
+    /// Only the writer reads and sets it.
+    is_broken: Arc<AtomicBool>,
+}
+
 pub(crate) type Reply<T> = oneshot::Sender<Result<T, Unavailable>>;
 pub(crate) type Read = Box<dyn FnOnce(&Machine) + Send>;
 
@@ -32,6 +43,7 @@ pub(crate) enum Request {
 pub(crate) struct Write {
     pub sender: Arc<str>,
     pub commands: Commands,
+    pub series: Option<Series>,
     pub reply: Reply<Answer>,
     /// Its share of the queue.
     pub _room: OwnedSemaphorePermit,
@@ -40,6 +52,18 @@ pub(crate) struct Write {
 impl Write {
     pub fn part(&self) -> Part<'_> {
         Part { sender: &self.sender, commands: self.commands.as_bytes() }
+    }
+
+    /// Answers that the disk is full, and breaks its series.
+    pub fn turn_away(self) {
+        if let Some(series) = &self.series {
+            series.is_broken.store(true, Relaxed);
+        }
+        drop(self.reply.send(Err(Unavailable::DiskFull)));
+    }
+
+    fn follows_a_gap(&self) -> bool {
+        self.series.as_ref().is_some_and(|series| series.is_broken.load(Relaxed))
     }
 }
 
@@ -68,11 +92,12 @@ impl Round {
     }
 
     /// Takes what is waiting, after waiting up to `patience` for the first. It breaks at the end of
-    /// the queue.
+    /// the queue. Every earlier write that found no room must have been turned away by now.
     pub fn gather(&mut self, queue: &Receiver<Request>, patience: Duration) -> ControlFlow<()> {
         let first = if patience.is_zero() { None } else { queue.recv_timeout(patience).ok() };
         for request in first.into_iter().chain(queue.try_iter()).take(Self::REQUESTS_MAX) {
             match (request, self.writes.last_mut()) {
+                (Request::Write(write), _) if write.follows_a_gap() => write.turn_away(),
                 (Request::Write(write), _) => {
                     self.bytes += write.commands.as_bytes().len();
                     self.writes.push((write, Vec::new()));

@@ -17,7 +17,7 @@ use crate::folder::Folder;
 use crate::logger::{Logged, Logger};
 use crate::queue::{Request, Round};
 use crate::upkeep::Upkeep;
-use crate::{Answer, Clock, Committer, EngineError, Machine, Options, Unavailable, clock};
+use crate::{Answer, Clock, Committer, EngineError, Machine, Options, clock};
 
 /// With this much still to apply, it pays to have the next batch logged meanwhile.
 const OVERLAP_BYTES: usize = 4 << 10;
@@ -123,17 +123,16 @@ impl Writer {
         let mut bytes_left = round.bytes;
         // Each caller is answered at once, so that its next request is on its way meanwhile.
         for (write, reads) in round.writes {
-            let answer = if self.log_is_full {
-                Err(Unavailable::DiskFull)
+            if self.log_is_full {
+                write.turn_away();
             } else {
                 if bytes_left >= OVERLAP_BYTES {
                     self.log_ahead();
                 }
                 bytes_left -= write.commands.as_bytes().len();
                 let receipts = self.machine.apply_part(write.part())?;
-                Ok(Answer { commands: write.commands, receipts })
-            };
-            drop(write.reply.send(answer));
+                drop(write.reply.send(Ok(Answer { commands: write.commands, receipts })));
+            }
             reads.into_iter().for_each(|read| read(&self.machine));
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
-use engine::{Answer, Engine, Pending, Unavailable};
+use engine::{Answer, Engine, Pending, Series, Unavailable};
 use ledger::{BalanceView, Ledger};
 use model::{Commands, Operation, Problem};
 use service::Grant;
@@ -94,6 +94,7 @@ pub struct Pipeline {
     script: Script,
     unsent: VecDeque<(Work, Script)>,
     in_flight: VecDeque<(Awaited, Script)>,
+    series: Series,
     /// The buffers of an answered submission, for the next one.
     spare: Commands,
     /// The engine did not answer a batch.
@@ -158,7 +159,8 @@ impl Pipeline {
                 Work::None => Awaited::Nothing,
                 Work::Operations(commands, grant) => {
                     let since = Instant::now();
-                    let pending = engine.enqueue(grant.name(), commands).await;
+                    let pending =
+                        engine.enqueue_in(Some(&self.series), grant.name(), commands).await;
                     Awaited::Receipts { pending, grant, since }
                 }
                 Work::Balances(questions, grant) => {

@@ -5,7 +5,8 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::process::Command;
 
-use tallyhold_engine::{Engine, Options, Unavailable, verify};
+use model::Commands;
+use tallyhold_engine::{Engine, Options, Series, Unavailable, verify};
 use tempfile::TempDir;
 
 use super::{eventually, sample};
@@ -85,4 +86,30 @@ fn below_its_reserve_it_refuses_writes_serves_reads_restarts_and_resumes() {
 #[ignore = "mounts a file system, which needs root"]
 fn with_no_reserve_the_log_and_flushes_fail_and_nothing_is_lost() {
     fills_and_recovers(0);
+}
+
+#[test]
+#[ignore = "mounts a file system, which needs root"]
+fn nothing_in_a_series_is_booked_after_a_part_that_found_no_room() {
+    let disk = SmallDisk::mount();
+    let (data, ballast) = (disk.0.path().join("data"), disk.0.path().join("ballast"));
+    let options = Options { disk_reserve_bytes: 1 << 20, ..sample::tiny() };
+    let (engine, sender) = (Engine::open(&data, options).unwrap(), "test".into());
+    let put = |series: &Series| {
+        let mut commands = Commands::new();
+        commands.push_put(model::Put { key: "k", if_version: None, body: Some("{}") }).unwrap();
+        pollster::block_on(engine.enqueue_in(Some(series), &sender, commands)).wait().map(drop)
+    };
+    let (broken, whole) = (Series::default(), Series::default());
+    assert_eq!((put(&broken), put(&whole)), (Ok(()), Ok(())));
+    fill(&ballast, 512 << 10);
+    eventually("the disk to be full", || engine.health().is_err());
+    assert_eq!(put(&broken), Err(Unavailable::DiskFull));
+
+    fs::remove_file(&ballast).unwrap();
+    eventually("health", || engine.health().is_ok());
+    let before = engine.head().unwrap();
+    assert_eq!(put(&broken), Err(Unavailable::DiskFull));
+    assert_eq!(engine.head().unwrap(), before);
+    assert_eq!(put(&whole), Ok(()));
 }
