@@ -69,7 +69,9 @@ pub(super) fn instant(parameter: &str, text: &str, zone: &TimeZone) -> Result<Ti
     let time = text.parse().or_else(|_| text.replace(' ', "+").parse()).ok();
     let start_of_day = || {
         let day = Date::strptime("%F", text).ok()?;
-        Some(day.to_zoned_datetime(zone.clone()).ok()?.timestamp().into())
+        // People write 9999-12-31 for "no end", and that day starts past the last time there is.
+        let beyond = if day.year() > 0 { Time::MAX } else { Time::MIN };
+        Some(day.to_zoned_datetime(zone.clone()).map_or(beyond, |start| start.timestamp().into()))
     };
     time.or_else(start_of_day).ok_or_else(|| {
         let forms = "a date like 2026-01-31 nor a time like 2026-01-31T09:30:00+08:00";
