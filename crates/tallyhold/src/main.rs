@@ -45,10 +45,19 @@ fn main() -> ExitCode {
         // A reader such as `head` has seen enough, and wants no complaint.
         let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
         if kind != Some(io::ErrorKind::BrokenPipe) {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", with_causes(&error));
         }
         ExitCode::from(EXIT_FAILED)
     })
+}
+
+/// The error and each of its causes, except a cause that the message so far already ends with.
+fn with_causes(error: &anyhow::Error) -> String {
+    let texts = error.chain().map(ToString::to_string);
+    let join = |all: String, cause: String| {
+        if all.ends_with(&cause) { all } else { format!("{all}: {cause}") }
+    };
+    texts.reduce(join).unwrap_or_default()
 }
 
 #[cfg(test)]

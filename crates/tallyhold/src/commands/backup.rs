@@ -73,8 +73,9 @@ fn copy_blobs(client: &Client, folder: &Path) -> Result<u64> {
             name.parse().context("the server listed a file by something other than a hash")?;
         if blobs.find(hash)?.is_none() {
             let mut writer = blobs.writer()?;
-            io::copy(&mut client.download(&format!("{BLOBS}/{hash}"))?, &mut writer)
-                .with_context(|| format!("cannot copy the stored file {hash}"))?;
+            let failed = || format!("cannot copy the stored file {hash}");
+            let mut content = client.download(&format!("{BLOBS}/{hash}")).with_context(failed)?;
+            io::copy(&mut content, &mut writer).with_context(failed)?;
             ensure!(
                 writer.hash() == hash,
                 "the stored file {hash} did not arrive as it was stored"
