@@ -43,5 +43,5 @@ pub use options::Options;
 pub use queries::{BalancesCursor, BalancesPage, Found};
 pub use queue::{Answer, Pending, Series};
 pub use store::{ChainHash, LedgerId, StoreError, View};
-pub use verify::{Verified, VerifyError, verify};
+pub use verify::{Verified, VerifyError, verify, verify_with};
 pub use {ledger, model};

@@ -12,7 +12,7 @@ use ledger::{Document, Ledger};
 use model::{Code, Commands, Key, Problem, Put};
 use serde::{Deserialize, Serialize};
 
-use crate::blobs::{Blob, BlobError};
+use crate::blobs::{Blob, BlobError, Blobs};
 use crate::documents::{self, digest, now};
 use crate::{Grant, Need};
 
@@ -195,6 +195,18 @@ impl Attachments<'_> {
         let (view, lookup) = search.wait()?;
         Ok(!view.recall(lookup, Key::Record { account, id })?.is_empty())
     }
+}
+
+/// The attachments whose content is not among `blobs`.
+pub fn lost(ledger: &Ledger, blobs: &Blobs) -> Result<Vec<Attachment>, AttachmentError> {
+    let mut lost = Vec::new();
+    for (key, document) in ledger.documents(PREFIX, "") {
+        let attachment = decode(key.into(), document)?;
+        if blobs.find(attachment.blob.blake3)?.is_none() {
+            lost.push(attachment);
+        }
+    }
+    Ok(lost)
 }
 
 /// A name must be safe to save a download under, whatever the program that saves it.

@@ -68,6 +68,11 @@ impl Blobs {
         Ok(Self { folder: folder.into(), reserve_bytes })
     }
 
+    /// The folder within `data_dir` as it is, for a caller that only reads.
+    pub fn as_found(data_dir: &Path) -> Self {
+        Self { folder: data_dir.join(FOLDER).into(), reserve_bytes: 0 }
+    }
+
     pub fn put(&self, content: &[u8]) -> Result<Blob, BlobError> {
         let mut writer = self.writer()?;
         writer.append(content)?;
@@ -124,11 +129,10 @@ impl Blobs {
         Ok(blobs)
     }
 
-    /// Checks every file within `data_dir`, changing nothing, and says how many there are.
-    pub fn check_all(data_dir: &Path) -> Result<usize, BlobError> {
-        let blobs = Self { folder: data_dir.join(FOLDER).into(), reserve_bytes: 0 };
-        let all = if blobs.folder.exists() { blobs.list()? } else { Vec::new() };
-        all.iter().try_for_each(|&blob| blobs.checked_file(blob).map(drop))?;
+    /// Checks every file, and says how many there are.
+    pub fn check_all(&self) -> Result<usize, BlobError> {
+        let all = if self.folder.exists() { self.list()? } else { Vec::new() };
+        all.iter().try_for_each(|&blob| self.checked_file(blob).map(drop))?;
         Ok(all.len())
     }
 

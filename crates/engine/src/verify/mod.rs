@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use journal::{OsDisk, TornTail};
+use ledger::Ledger;
 use model::{Event, Posting, Sequence, Stream};
 use store::{DiskShelves, LedgerId, Store, StoreError};
 
@@ -56,6 +57,15 @@ pub enum VerifyError {
 /// Checks the log and the store in `path`, which no server may have open, and that the ledger once
 /// had each of the heads `expected`.
 pub fn verify(path: &Path, expected: &[Head]) -> Result<Verified, VerifyError> {
+    verify_with(path, expected, |_| ()).map(|(verified, ())| verified)
+}
+
+/// Like [`verify`], and if all is well runs a further check on the ledger, with the folder still locked.
+pub fn verify_with<T>(
+    path: &Path,
+    expected: &[Head],
+    check: impl FnOnce(&Ledger) -> T,
+) -> Result<(Verified, T), VerifyError> {
     let (folder, options) = (Folder::read_only(path)?, Options::default());
     let shelves = Arc::new(DiskShelves::read_only(&folder.store(), options.cache_bytes)?);
     let origin = Store::origin_on(&*shelves)?.ok_or(EngineError::Missing(folder.store()))?;
@@ -85,13 +95,14 @@ pub fn verify(path: &Path, expected: &[Head]) -> Result<Verified, VerifyError> {
             return Err(VerifyError::OtherHistory { expected, found: Head { hash, ..expected } });
         }
     }
-    Ok(Verified {
+    let verified = Verified {
         ledger_id: origin.identity.ledger,
         head: Head::of(&view)?,
         events_in_log: view.sequence().0 - flushed.0,
         balances,
         open_holds: machine.ledger().open_hold_count() as u64,
-    })
+    };
+    Ok((verified, check(machine.ledger())))
 }
 
 struct Audit<'a> {

@@ -1,11 +1,13 @@
 //! `tallyhold verify`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use engine::ledger::Ledger;
 use engine::{EngineError, Head, Verified, VerifyError};
 use serde_json::json;
+use service::attachments;
 use service::blobs::Blobs;
 
 use crate::Output;
@@ -32,8 +34,10 @@ pub struct Args {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     use EngineError::{Locked, NewerFormat, NoLedger, OtherRules};
-    let checked = match engine::verify(&args.data, &args.expect) {
-        Ok(verified) => match Blobs::check_all(&args.data) {
+    let checked = match engine::verify_with(&args.data, &args.expect, |ledger| {
+        check_files(ledger, &args.data)
+    }) {
+        Ok((verified, files)) => match files {
             Ok(files) => Ok((verified, files)),
             Err(error) => Err(error.to_string()),
         },
@@ -70,4 +74,20 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         )
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Checks the stored files, and says how many there are.
+fn check_files(ledger: &Ledger, data_dir: &Path) -> Result<usize> {
+    let blobs = Blobs::as_found(data_dir);
+    let lost = attachments::lost(ledger, &blobs)?;
+    if let Some(first) = lost.first() {
+        anyhow::bail!(
+            "{} is missing, which held the attachment {:?}; restore it from a backup, or upload it \
+             again (attachments without their file: {})",
+            blobs.path(first.blob.blake3).display(),
+            first.name,
+            lost.len()
+        );
+    }
+    Ok(blobs.check_all()?)
 }

@@ -80,6 +80,19 @@ fn a_backup_refuses_another_ledgers_folder_and_a_lesser_token() {
 }
 
 #[test]
+fn a_backup_that_fails_names_the_file_and_gives_the_cause_once() {
+    let server = Server::start();
+    let on_a_file = server.cli(&["backup", "tallyhold.toml"]);
+    on_a_file.failure("tallyhold.toml");
+    assert_eq!(on_a_file.stderr.matches("os error").count(), 1, "{on_a_file:?}");
+
+    let blobs = Blobs::open(&server.data(), 0).unwrap();
+    let hash = blobs.put(b"a receipt").unwrap().blake3;
+    fs::write(blobs.path(hash), b"a deceipt").unwrap();
+    server.cli(&["backup", "copy"]).failure(&hash.to_string());
+}
+
+#[test]
 fn verify_tells_a_fault_from_a_folder_that_it_cannot_check() {
     let mut server = Server::start().funded(&[("ada", 100)]);
     server.cli(&["verify"]).failure("stop the server");
@@ -94,4 +107,25 @@ fn verify_tells_a_fault_from_a_folder_that_it_cannot_check() {
     fs::write(blobs.path(hash), b"a deceipt").unwrap();
     let damaged = server.cli(&["verify"]);
     assert!(damaged.code == Some(1) && damaged.stderr.contains(&hash.to_string()), "{damaged:?}");
+}
+
+#[test]
+fn verify_finds_an_attachment_whose_file_is_gone() {
+    let mut server = Server::start().funded(&[("ada", 0)]);
+    let (_, attached) = server.http("POST", "/v1/attachments?account=ada&name=id.pdf", "a scan");
+    let hash = attached["blake3"].as_str().unwrap();
+    // Killed, so that only the log knows of the attachment.
+    server.kill();
+    assert_eq!(report(&server, &["verify"])["files"], 1);
+
+    let blobs = server.data().join("blobs");
+    let check = || {
+        let lost = server.cli(&["verify"]);
+        let names_it = lost.stderr.contains(hash) && lost.stderr.contains("id.pdf");
+        assert!(lost.code == Some(1) && names_it, "{lost:?}");
+    };
+    fs::remove_file(blobs.join(hash)).unwrap();
+    check();
+    fs::remove_dir_all(blobs).unwrap();
+    check();
 }
