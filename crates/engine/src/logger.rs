@@ -17,10 +17,12 @@ pub(crate) struct Logged {
     pub index: Result<u64, JournalError>,
 }
 
+type Rounds = mpsc::Sender<(Round, Time)>;
+
 pub(crate) struct Logger {
     /// Never contended: the writer keeps off it between `start` and `finish`.
     journal: Arc<Mutex<Journal>>,
-    thread: Option<(mpsc::Sender<(Round, Time)>, JoinHandle<()>)>,
+    thread: Option<(Rounds, JoinHandle<()>)>,
     logged: mpsc::Receiver<Logged>,
     is_busy: bool,
 }
