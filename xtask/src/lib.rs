@@ -2,3 +2,4 @@
 
 pub mod bench;
 pub mod servers;
+pub mod test_sinks;

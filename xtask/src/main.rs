@@ -10,11 +10,17 @@ enum Task {
     Bench(xtask::bench::Options),
     /// Time reading and matching bank statements beside DuckDB and mt-940.
     BenchReconcile(xtask::bench::reconcile::Options),
+    /// Time the sinks against PostgreSQL, and print a Markdown table.
+    BenchSinks(xtask::bench::sinks::Options),
+    /// Start real databases on loopback, and run the sinks' suite against each.
+    TestSinks(xtask::test_sinks::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => xtask::bench::run(&options),
         Task::BenchReconcile(options) => xtask::bench::reconcile::run(&options),
+        Task::BenchSinks(options) => xtask::bench::sinks::run(&options),
+        Task::TestSinks(options) => xtask::test_sinks::run(&options),
     }
 }

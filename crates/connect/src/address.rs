@@ -1,6 +1,7 @@
 //! A database's URL, and keeping its password out of everything that people read.
 
 use std::fmt;
+use std::path::Path;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
@@ -23,7 +24,6 @@ impl From<String> for Address {
             && !user.contains('/')
         {
             let plain = decode(password);
-            let encode = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
             secrets.extend([password.to_owned(), encode(&plain), plain.clone()]);
             url = format!("{scheme}://{}:{}@{place}", encode(&decode(user)), encode(&plain));
         }
@@ -63,6 +63,25 @@ impl Address {
         Some(value)
     }
 
+    /// The path of a `sqlite:` URL.
+    pub fn file(&self) -> Option<&str> {
+        let (scheme, path) = self.url.split_once(':')?;
+        let path = path.strip_prefix("//").unwrap_or(path);
+        (scheme.eq_ignore_ascii_case("sqlite") && !matches!(path, "" | ":memory:")).then_some(path)
+    }
+
+    /// Makes the relative paths in the URL start at `folder`.
+    pub fn start_paths_at(&mut self, folder: &Path) {
+        if let Some(file) = self.file() {
+            self.url = format!("sqlite:{}", folder.join(file).display());
+        } else if let Some(roots) = self.take_option("sslrootcert") {
+            let path =
+                if roots == "system" { roots } else { folder.join(roots).display().to_string() };
+            let joint = if self.url.contains('?') { '&' } else { '?' };
+            self.url += &format!("{joint}sslrootcert={}", encode(&path));
+        }
+    }
+
     /// `text` without the password.
     pub fn scrub(&self, text: &str) -> String {
         self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
@@ -78,6 +97,10 @@ impl fmt::Debug for Address {
 fn options(url: &str) -> impl Iterator<Item = (&str, &str)> {
     let query = url.split_once('?').map_or("", |(_, query)| query);
     query.split('&').filter_map(|pair| pair.split_once('='))
+}
+
+fn encode(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
 
 fn decode(text: &str) -> String {

@@ -13,6 +13,7 @@
 //! To add a database, implement [`Target`] and list it in `dialect`.
 
 mod address;
+mod audit;
 mod bookmark;
 mod config;
 pub mod dialect;
@@ -27,6 +28,7 @@ mod table;
 mod target;
 
 pub use address::Address;
+pub use audit::{Audit, DIFFERENCES_MAX, Difference, Report};
 pub use bookmark::{CURSOR, PARKED};
 pub use config::{AuditConfig, ConfigError, RuleConfig, SinkConfig};
 pub use error::{Fault, SinkError};

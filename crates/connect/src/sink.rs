@@ -2,11 +2,13 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use engine::Engine;
 use model::Sequence;
 use tokio::sync::{mpsc, oneshot, watch};
 
+use crate::audit::Queries;
 use crate::bookmark::Stage;
 use crate::error::Result;
 use crate::feed::Feed;
@@ -29,6 +31,7 @@ pub(crate) struct Shared {
     pub config: SinkConfig,
     pub connector: Arc<dyn Connector>,
     pub rules: Option<Arc<Rules>>,
+    pub queries: Queries,
     /// Signalled whenever the operations that need a person may have changed.
     pub stuck_changed: watch::Sender<()>,
     board: Mutex<Board>,
@@ -40,6 +43,8 @@ pub(crate) struct Board {
     pub sequence: Option<Sequence>,
     /// The end of the transaction under way.
     pub writing: Sequence,
+    /// When the sink last had nothing left to write.
+    pub caught_up_at: Instant,
     pub parking: Parking,
     pub error: Option<String>,
     pub written: u64,
@@ -86,22 +91,24 @@ impl Sink {
     ) -> Result<Self, ConfigError> {
         let error = |problem: String| ConfigError { sink: name.into(), problem };
         model::check_name("its name", name).map_err(|problem| error(problem.message.into()))?;
-        let rules = if config.rules.is_empty() {
+        let (rules, queries) = if config.rules.is_empty() {
             let audit = config.audit.balances.is_some() || config.audit.payments.is_some();
             if !config.ignore.is_empty() || config.start_after > 0 || audit {
                 let problem = "ignore, start_after and audit queries need rules, and it has none";
                 return Err(error(problem.into()));
             }
-            None
+            (None, Queries::default())
         } else {
             let no_sql = || error(format!("{} runs no SQL, so no rules", connector.product()));
             let quoting = connector.quoting().ok_or_else(no_sql)?;
-            Some(Arc::new(Rules::new(&config, quoting).map_err(error)?))
+            let rules = Rules::new(&config, quoting).map_err(error)?;
+            (Some(Arc::new(rules)), Queries::new(&config.audit, quoting).map_err(error)?)
         };
         let board = Mutex::new(Board {
             phase: Phase::Off,
             sequence: None,
             writing: Sequence(0),
+            caught_up_at: Instant::now(),
             parking: Parking::default(),
             error: None,
             written: 0,
@@ -109,7 +116,7 @@ impl Sink {
             requests: None,
         });
         let (name, stuck_changed) = (name.into(), watch::Sender::new(()));
-        Ok(Self(Arc::new(Shared { name, config, connector, rules, stuck_changed, board })))
+        Ok(Self(Arc::new(Shared { name, config, connector, rules, queries, stuck_changed, board })))
     }
 
     pub fn name(&self) -> &str {
@@ -152,6 +159,7 @@ impl Sink {
         Status {
             phase: board.phase,
             sequence: board.sequence,
+            since_caught_up: board.caught_up_at.elapsed(),
             parked: board.parking.len(),
             manual: board.parking.in_stage(Stage::Manual).count(),
             error: board.error.clone(),
@@ -178,7 +186,7 @@ impl Sink {
 
     /// The operations that need a person, oldest first.
     pub fn stuck(&self) -> Vec<Stuck> {
-        self.0.board().parking.in_stage(Stage::Manual).map(Stuck::from).collect()
+        self.0.board().parking.stuck()
     }
 
     /// Changes whenever [`Sink::stuck`] may have.
@@ -227,6 +235,12 @@ pub(crate) fn spawn(work: impl AsyncFnOnce() + Send + 'static) -> JoinHandle<()>
         runtime.expect("the system allows another runtime").block_on(work());
     };
     std::thread::Builder::new().name("sink".into()).spawn(run).expect("the system allows a thread")
+}
+
+impl std::fmt::Debug for Sink {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_tuple("Sink").field(&self.name()).finish()
+    }
 }
 
 impl Drop for Running {

@@ -1,7 +1,8 @@
 //! How a sink is doing, as the API shows it.
 
+use std::time::Duration;
+
 use model::Sequence;
-use serde::Serialize;
 
 use crate::bookmark::{Parked, Stage};
 
@@ -32,6 +33,7 @@ pub struct Status {
     pub phase: Phase,
     /// Every event up to here is written or parked. `None` until the database has been reached.
     pub sequence: Option<Sequence>,
+    pub since_caught_up: Duration,
     /// Operations that wait, are being tried again, or need a person.
     pub parked: usize,
     pub manual: usize,
@@ -62,13 +64,23 @@ pub struct OperationState {
 }
 
 /// An operation that needs a person.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stuck {
     pub sequence: Sequence,
     pub id: Option<String>,
     pub op: String,
     pub tries: u32,
     pub error: String,
+    /// The accounts that it holds up.
+    pub accounts: Vec<String>,
+}
+
+impl Status {
+    /// How many events the sink is behind a ledger at `last`, and for how long it has been behind.
+    pub fn lag(&self, last: Sequence) -> (u64, Duration) {
+        let events = last.0.saturating_sub(self.sequence.unwrap_or_default().0);
+        (events, if events == 0 { Duration::ZERO } else { self.since_caught_up })
+    }
 }
 
 impl Mode {
@@ -117,12 +129,5 @@ impl From<&Parked> for OperationState {
         let waits = || "it waits behind an earlier operation on the same account".into();
         let error = Some(parked.error.clone().unwrap_or_else(waits));
         Self { state, tries: parked.tries, error, skipped: parked.stage == Stage::Skipped }
-    }
-}
-
-impl From<&Parked> for Stuck {
-    fn from(parked: &Parked) -> Self {
-        let Parked { sequence, id, op, tries, error, .. } = parked.clone();
-        Self { sequence, id, op, tries, error: error.unwrap_or_default() }
     }
 }

@@ -11,6 +11,7 @@ mod listen;
 mod metrics;
 mod resp;
 pub mod results;
+mod sink_metrics;
 mod tls;
 
 pub use context::Context;

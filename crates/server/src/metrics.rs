@@ -1,6 +1,6 @@
 //! What the server counts, for Prometheus.
 //!
-//! Every label comes from a fixed list in the code. None is text that a client sent, so no token,
+//! Every label in this module comes from a fixed list in the code. None is text that a client sent, so no token,
 //! id or account can show here, and the number of series is bounded.
 
 use std::fmt;
@@ -60,6 +60,7 @@ fn latency() -> Histogram {
 impl Metrics {
     pub(crate) fn new(service: Service, buffered: Arc<Budget>, backlog: Arc<Budget>) -> Self {
         let mut registry = Registry::with_prefix("tallyhold");
+        registry.register_collector(Box::new(crate::sink_metrics::SinkMetrics(service.clone())));
         registry.register_collector(Box::new(Readings { service, buffered, backlog }));
         let connections = Family::<[Label; 1], Gauge>::default();
         registry.register("connections", "Open connections", connections.clone());

@@ -11,6 +11,7 @@ mod grant;
 mod pause;
 pub mod reconciliation;
 mod secret;
+pub mod sinks;
 mod tokens;
 
 use std::collections::BTreeMap;
@@ -37,6 +38,8 @@ pub struct Settings {
     pub timezone: TimeZone,
     pub data_dir: PathBuf,
     pub channels: BTreeMap<String, ChannelSettings>,
+    /// They write nothing until [`Service::run_sinks`].
+    pub sinks: Vec<connect::Sink>,
 }
 
 impl Settings {
@@ -46,6 +49,7 @@ impl Settings {
             timezone: TimeZone::UTC,
             data_dir: data_dir.into(),
             channels: BTreeMap::new(),
+            sinks: Vec::new(),
         }
     }
 }
@@ -75,6 +79,7 @@ struct Shared {
     cases: Cases,
     blobs: Blobs,
     reconciler: Reconciler,
+    sinks: sinks::Sinks,
     timezone: TimeZone,
 }
 
@@ -85,6 +90,7 @@ impl Service {
         let tokens = Tokens::load(engine.clone(), &admin_token)?;
         let pause = pause::Pause::read(&settings.data_dir)?;
         let cases = Cases::load(engine.clone())?;
+        let sinks = sinks::Sinks::new(settings.sinks, &cases);
         let blobs = Blobs::open(&settings.data_dir, blobs::RESERVE_BYTES)?;
         let reconciler =
             Reconciler::new(&engine, &cases, &blobs, &settings.timezone, settings.channels);
@@ -95,6 +101,7 @@ impl Service {
             cases,
             blobs,
             reconciler,
+            sinks,
             timezone: settings.timezone,
         }));
         let shared = Arc::downgrade(&service.0);
@@ -114,6 +121,10 @@ impl Service {
 
     pub fn cases(&self) -> &Cases {
         &self.0.cases
+    }
+
+    pub fn sinks(&self) -> &sinks::Sinks {
+        &self.0.sinks
     }
 
     pub fn blobs(&self) -> &Blobs {

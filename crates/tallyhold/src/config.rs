@@ -23,6 +23,7 @@ pub struct Config {
     pub tls: Option<Tls>,
     pub limits: Limits,
     pub storage: Storage,
+    pub sinks: BTreeMap<String, connect::SinkConfig>,
     pub webhook: Option<crate::webhook::Webhook>,
     pub channels: BTreeMap<String, ChannelSettings>,
 }
@@ -56,6 +57,9 @@ impl Config {
     fn with_paths_from(mut self, file: &Path) -> Self {
         if let (Some(tls), Some(folder)) = (&mut self.tls, file.parent()) {
             *tls = Tls { certificate: folder.join(&tls.certificate), key: folder.join(&tls.key) };
+        }
+        if let Some(folder) = file.parent() {
+            self.sinks.values_mut().for_each(|sink| sink.url.start_paths_at(folder));
         }
         if let (Some(webhook), Some(folder)) = (&mut self.webhook, file.parent()) {
             webhook.ca_cert = webhook.ca_cert.take().map(|path| folder.join(path));

@@ -8,6 +8,7 @@ mod ours;
 mod peers;
 pub mod reconcile;
 mod rows;
+pub mod sinks;
 mod table;
 
 use std::path::{Path, PathBuf};

@@ -1,6 +1,8 @@
 //! PostgreSQL.
 
+use std::fs::Permissions;
 use std::net::SocketAddr;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -17,7 +19,8 @@ pub struct Postgres {
     password: String,
     programs: PathBuf,
     process: Process,
-    _folder: TempDir,
+    command: Command,
+    folder: TempDir,
 }
 
 impl Postgres {
@@ -63,10 +66,38 @@ impl Postgres {
         }
         // SIGQUIT stops the backends too, and frees the shared memory, without a checkpoint.
         let process = Process::spawn(&mut command, folder.path(), Signal::SIGQUIT)?;
-        let mut server = Self { address, password, programs, process, _folder: folder };
-        let mut probe = server.client("pg_isready");
-        server.process.wait_until(|| output(&mut probe).is_ok())?;
+        let mut server = Self { address, password, programs, process, command, folder };
+        server.wait_until_ready()?;
         Ok(server)
+    }
+
+    fn wait_until_ready(&mut self) -> Result<()> {
+        let mut probe = self.client("pg_isready");
+        self.process.wait_until(|| output(&mut probe).is_ok())
+    }
+
+    /// Stops it with no checkpoint, as a crash does, and starts it again on the same port.
+    pub fn restart(&mut self) -> Result<()> {
+        self.process.stop(Signal::SIGQUIT)?;
+        self.process = Process::spawn(&mut self.command, self.folder.path(), Signal::SIGQUIT)?;
+        self.wait_until_ready()
+    }
+
+    /// Lets clients use TLS, with a new [certificate](Self::certificate) that signs itself.
+    pub fn offer_tls(&mut self) -> Result<()> {
+        let made = rcgen::generate_simple_self_signed([self.address.ip().to_string()])?;
+        let (key, owner) =
+            (self.folder.path().join("data/server.key"), self.folder.path().metadata()?);
+        std::fs::write(self.certificate(), made.cert.pem())?;
+        std::fs::write(&key, made.signing_key.serialize_pem())?;
+        std::fs::set_permissions(&key, Permissions::from_mode(0o600))?;
+        std::os::unix::fs::chown(&key, Some(owner.uid()), Some(owner.gid()))?;
+        self.command.args(["-c", "ssl=on"]);
+        self.restart()
+    }
+
+    pub fn certificate(&self) -> PathBuf {
+        self.folder.path().join("data/server.crt")
     }
 
     pub fn url(&self) -> String {

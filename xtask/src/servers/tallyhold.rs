@@ -51,6 +51,15 @@ impl Tallyhold {
         Ok(killed.elapsed())
     }
 
+    /// Stops cleanly, and starts again with this configuration file.
+    pub fn configure(&mut self, toml: &str) -> Result<()> {
+        let path = self.folder.path().join("tallyhold.toml");
+        std::fs::write(&path, toml)?;
+        self.command.env("TALLYHOLD_CONFIG", path);
+        self.stop()?;
+        self.restart().map(drop)
+    }
+
     /// The space allocated to the data folder.
     pub fn disk_bytes(&self) -> Result<u64> {
         let entries = WalkDir::new(self.folder.path().join("data")).into_iter();

@@ -21,11 +21,7 @@ pub(super) struct File(PathBuf);
 
 impl File {
     pub fn new(address: &Address) -> Result<Self, String> {
-        let path = address.expose().split_once(':').map_or("", |(_, path)| path);
-        match path.strip_prefix("//").unwrap_or(path) {
-            "" | ":memory:" => Err("url must name a file, as in sqlite:books.db".into()),
-            path => Ok(Self(path.into())),
-        }
+        Ok(Self(address.file().ok_or("url must name a file, as in sqlite:books.db")?.into()))
     }
 }
 

@@ -23,7 +23,11 @@ impl Session<'_> {
             self.backlog = backlog;
         }
         if self.backlog_end.is_none() {
-            self.shared.board().sequence = Some(self.read);
+            let mut board = self.shared.board();
+            board.sequence = Some(self.read);
+            if self.ahead.is_none() {
+                board.caught_up_at = std::time::Instant::now();
+            }
         }
         Ok(self.backlog_end.is_some() || self.ahead.is_some())
     }

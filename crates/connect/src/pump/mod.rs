@@ -17,6 +17,7 @@ use std::time::Duration;
 use model::Sequence;
 pub(crate) use parking::Parking;
 use session::Session;
+pub(crate) use session::{connect, patiently};
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, sleep, sleep_until};
 

@@ -6,6 +6,7 @@ use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use model::Sequence;
 
+use crate::Stuck;
 use crate::bookmark::{Parked, Stage};
 
 #[derive(Default)]
@@ -38,6 +39,16 @@ impl Parking {
 
     pub fn in_stage(&self, stage: Stage) -> impl Iterator<Item = &Parked> {
         self.entries.values().map(|entry| &entry.parked).filter(move |it| it.stage == stage)
+    }
+
+    pub fn stuck(&self) -> Vec<Stuck> {
+        let manual = self.entries.values().filter(|entry| entry.parked.stage == Stage::Manual);
+        let stuck = |Entry { parked, accounts }| {
+            let Parked { sequence, id, op, tries, error, .. } = parked;
+            let accounts = accounts.into_iter().map(Into::into).collect();
+            Stuck { sequence, id, op, tries, error: error.unwrap_or_default(), accounts }
+        };
+        manual.cloned().map(stuck).collect()
     }
 
     pub fn holds_up(&self, account: &str) -> bool {

@@ -4,7 +4,7 @@ use tallyhold_connect::{Address, Quoting, Sink, SinkConfig, Statement};
 
 fn error(settings: &str) -> String {
     match toml::from_str::<SinkConfig>(settings) {
-        Ok(config) => Sink::new("core", config).err().expect("it is refused").to_string(),
+        Ok(config) => Sink::new("core", config).expect_err("it is refused").to_string(),
         Err(error) => error.message().into(),
     }
 }

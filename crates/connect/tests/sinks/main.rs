@@ -5,6 +5,7 @@
 //! The tests reach a database only through [`tallyhold_connect::Target`], so a new dialect joins by
 //! giving a [`Place`] to [`suite!`].
 
+mod audit;
 mod book;
 mod config;
 mod faults;
@@ -32,6 +33,10 @@ macro_rules! suite {
             another_ledger_or_sink_is_refused,
             documents_and_refusals_cost_no_transaction
         );
+        suite!(@each $place, #[$attribute], audit:
+            every_difference_in_a_mirror_is_listed_and_repaired,
+            an_audit_finds_nothing_while_writes_go_on
+        );
         suite!(@each $place, #[$attribute], faults:
             a_mirror_survives_a_fault_at_any_call,
             a_mirror_survives_being_killed,
@@ -49,6 +54,9 @@ macro_rules! suite {
             every_operation_binds_its_fields,
             a_rule_that_the_database_cannot_read_stops_the_sink,
             loaded_and_earlier_operations_are_not_written
+        );
+        suite!(@each $place, #[$attribute], audit:
+            queries_show_where_the_users_tables_have_drifted
         );
         suite!(@each $place, #[$attribute], faults:
             rules_run_once_after_a_fault_at_any_call,

@@ -6,6 +6,7 @@ use tallyhold_connect::mirror::*;
 use tallyhold_connect::{CURSOR, Decision, PARKED, Phase, Sink, SyncState, Value};
 
 use crate::Place;
+use crate::audit::audit;
 use crate::book::{Book, payment, transfer};
 use crate::place::until;
 
@@ -77,6 +78,7 @@ pub fn a_mirror_holds_every_kind_of_row(place: Place) {
     assert_eq!(operations.len() as u64, book.sequence().0);
     assert!(operations.iter().any(|line| line.starts_with("brief|expire|")), "{operations:?}");
     assert_eq!(book.state(&sink, "f"), SyncState::Synced);
+    assert_eq!(audit(&place, &book, &sink, false).differences, []);
 }
 
 pub fn names_are_compared_byte_for_byte(place: Place) {
@@ -128,7 +130,8 @@ pub fn a_rejected_row_parks_its_account_alone(place: Place) {
     book.drain(&sink);
     until(&sink, || sink.status().manual == 1);
     assert_eq!(place.show(&BALANCES, "account total"), ["bank|-15", "bo|5", "cy|5"]);
-    assert_eq!(sink.status().parked, 4);
+    let report = audit(&place, &book, &sink, false);
+    assert_eq!((sink.status().parked, report.parked, report.different), (4, 4, 0));
 
     // The channel's balance, written by later payments, must not go back to what ada's left it.
     place.edit(&[(&OPERATIONS, vec![squatter], vec![])]);

@@ -21,6 +21,7 @@ mod reconciliations;
 mod routes;
 mod schema;
 mod settings;
+mod sinks;
 mod status;
 mod tokens;
 

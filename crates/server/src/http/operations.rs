@@ -20,6 +20,7 @@ use super::body::{self, Received};
 use super::error::{Error, status_of};
 use super::extract::Name;
 use super::schema;
+use super::sinks::{SyncState, sync_states};
 use crate::results::{self, Outline};
 use crate::{Context, Protocol};
 
@@ -110,8 +111,8 @@ struct PastOperation<'a> {
     #[schema(value_type = String, format = DateTime)]
     booked_at: Timestamp,
     /// How far it has got to each outside database, by the name of the sink.
-    #[schema(value_type = Object)]
-    sync: BTreeMap<&'a str, &'a RawValue>,
+    #[schema(value_type = BTreeMap<String, SyncState>)]
+    sync: BTreeMap<&'a str, SyncState>,
 }
 
 /// Look up an operation that was applied, or whose refusal is remembered.
@@ -130,12 +131,12 @@ pub(super) async fn operation(
         let found = service.engine().operation(&id)?;
         let unknown =
             || Problem::new(Code::UnknownOperation, format!("there is no operation {id}"));
-        Ok(show(&id, found.ok_or_else(unknown)?))
+        Ok(show(service, &id, found.ok_or_else(unknown)?))
     };
     context.blocking(look_up).await
 }
 
-fn show(id: &str, Found { event, receipt }: Found) -> Response {
+fn show(service: &service::Service, id: &str, Found { event, receipt }: Found) -> Response {
     let event = event.event();
     let mut result = Vec::new();
     results::write_result(&mut result, id, &receipt);
@@ -145,6 +146,6 @@ fn show(id: &str, Found { event, receipt }: Found) -> Response {
         result: serde_json::from_slice(&result).expect("a result is JSON"),
         sender: event.sender,
         booked_at: event.booked_at.to_timestamp(),
-        sync: BTreeMap::new(),
+        sync: sync_states(service, event.sequence),
     })
 }

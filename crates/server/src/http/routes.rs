@@ -14,7 +14,7 @@ use super::backup;
 use super::error::Error;
 use super::guard::{self, Guard};
 use super::{
-    accounts, attachments, cases, feed, holds, operations, schema, settings, status, tokens,
+    accounts, attachments, cases, feed, holds, operations, schema, settings, sinks, status, tokens,
 };
 use super::{profiles, reconciliations};
 use crate::Context;
@@ -39,6 +39,9 @@ pub(super) fn router(context: &Context) -> Router {
         .guarded(Need::Operate, routes!(attachments::attach))
         .guarded(Need::ReadOwn, routes!(attachments::list_attachments))
         .guarded(Need::ReadOwn, routes!(attachments::attachment))
+        .guarded(Need::Read, routes!(sinks::list_sinks))
+        .guarded(Need::Read, routes!(sinks::last_audit))
+        .guarded(Need::Admin, routes!(sinks::start_audit))
         .guarded(Need::Read, routes!(status::metrics))
         .guarded(Need::Read, routes!(backup::head))
         .guarded(Need::Admin, routes!(backup::export))

@@ -2,6 +2,7 @@
 //! `run(Args, Output) -> anyhow::Result<ExitCode>`.
 
 mod apply;
+mod audit;
 mod backup;
 mod balance;
 mod bench;
@@ -39,6 +40,7 @@ commands! {
     Import => import,
     Load => load,
     Cases => cases,
+    Audit => audit,
     Token => token,
     Backup => backup,
     Verify => verify,

@@ -99,6 +99,9 @@ fn start(args: &Args, config: Config, engine: &Engine) -> Result<(Service, Liste
     settings.admin_token = token_variable()?;
     settings.timezone = config.timezone.unwrap_or(settings.timezone);
     settings.channels = config.channels;
+    for (name, sink) in config.sinks {
+        settings.sinks.push(connect::Sink::new(&name, sink)?);
+    }
     let listen = Listen {
         http: args.listen,
         resp: args.resp,
@@ -136,6 +139,7 @@ async fn serve(
             () = stop => tracing::info!("answering what has been accepted, then stopping"),
             // Closing the engine gives the cause.
             _ = service.engine().stopped() => {}
+            never = service.run_sinks() => match never {},
         }
     };
     server.run(shutdown).await;

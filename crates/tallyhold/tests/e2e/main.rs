@@ -13,4 +13,6 @@ mod reconcile;
 mod redis;
 mod redis_limits;
 mod serve;
+#[cfg(feature = "sqlite")]
+mod sinks;
 mod tools;

@@ -1,0 +1,85 @@
+//! `tallyhold audit`.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use connect::{Difference, Report};
+use jiff::civil::Date;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::Output;
+use crate::client::{Resend, ServerArgs, escape};
+use crate::output::{Align, printable, table};
+
+const EXAMPLES: &str = "Examples:
+  tallyhold audit books
+  tallyhold audit books --repair
+  tallyhold audit core --date 2026-03-01 --json
+
+The exit status is 1 if a difference remains.";
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Compare a sink's database with the ledger, and list each difference. It needs an admin's token.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The sink's name in the server's configuration.
+    sink: String,
+    /// Mend a mirror's tables.
+    #[arg(long)]
+    repair: bool,
+    /// Whose payments to compare, for a sink with such a query. Yesterday by default.
+    #[arg(long, value_name = "DAY")]
+    date: Option<Date>,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(Deserialize)]
+struct Audit {
+    report: Option<Report>,
+    error: Option<String>,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let (client, path) =
+        (args.server.connect()?, format!("/v1/sinks/{}/audit", escape(&args.sink)));
+    let request = json!({"repair": args.repair, "date": args.date});
+    let mut audit: Audit = client.post(&path, &request, Resend::Never)?;
+    let report = loop {
+        match audit {
+            Audit { report: Some(report), .. } => break report,
+            Audit { error: Some(error), .. } => return Err(anyhow!("{}", printable(&error))),
+            _ => std::thread::sleep(POLL_INTERVAL),
+        }
+        audit = client.get(&path)?;
+    };
+    output.print(&report, || text(&report))?;
+    Ok(if report.repaired == report.different { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn text(report: &Report) -> String {
+    let Report { sequence, rows, parked, different, repaired, differences } = report;
+    let mut lines = Vec::new();
+    if !differences.is_empty() {
+        let row = |Difference { table, key, ledger, database, .. }| {
+            let [ledger, database] = [ledger, database].map(|it| it.unwrap_or("(no row)".into()));
+            [table, key, ledger, database]
+        };
+        let headings = ["table", "key", "ledger", "database"].map(|name| (name, Align::Left));
+        lines.extend([table(headings, differences.iter().cloned().map(row)), String::new()]);
+    }
+    lines.push(format!(
+        "At sequence {sequence}: {rows} rows read, {different} different, {repaired} repaired."
+    ));
+    if *different > differences.len() as u64 {
+        lines.push(format!("Only the first {} are listed.", differences.len()));
+    }
+    if *parked > 0 {
+        lines.push(format!("Parked operations left out: {parked}."));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,126 @@
+//! `cargo xtask test-sinks`: the sinks' shared suite, against real servers.
+//!
+//! For a database such as `postgres`, the tests in the module of that name find the server's URL in
+//! `TALLYHOLD_TEST_POSTGRES`. A connection to the address in `TALLYHOLD_TEST_POSTGRES_RESTART` has
+//! the server killed and started again.
+
+use std::io::Write;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
+
+use crate::servers::Postgres;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// A running database, as the suite needs it.
+pub trait Server {
+    /// The ending of each variable's name, which is empty for the URL, and its value.
+    fn variables(&self) -> Vec<(&'static str, String)>;
+
+    /// Ends it with no chance to tidy up, and waits until it has recovered.
+    fn crash(&mut self) -> Result<()>;
+}
+
+struct Database {
+    /// Also the name of its module of tests.
+    name: &'static str,
+    /// The feature of `tallyhold-connect` that has its driver.
+    feature: &'static str,
+    install: fn() -> Result<()>,
+    start: fn(&Path) -> Result<Box<dyn Server>>,
+}
+
+const DATABASES: &[Database] = &[Database {
+    name: "postgres",
+    feature: "postgres",
+    install: || Postgres::find().map_or_else(|| apt_install(&["postgresql"]), |_| Ok(())),
+    start: |scratch| {
+        let mut server = Postgres::start(scratch, &[("max_connections", "400")])?;
+        server.offer_tls()?;
+        Ok(Box::new(server))
+    },
+}];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Test only these databases.
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(DATABASES.iter().map(|it| it.name)))]
+    only: Vec<String>,
+    /// First install the servers that are missing. It needs root, on Debian or Ubuntu.
+    #[arg(long)]
+    install: bool,
+    /// Where the servers keep their data.
+    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
+    scratch: PathBuf,
+    /// Run only the tests whose names begin with this.
+    #[arg(default_value = "")]
+    test: String,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let chosen = |it: &&Database| options.only.is_empty() || options.only.contains(&it.name.into());
+    let chosen: Vec<_> = DATABASES.iter().filter(chosen).collect();
+    let features: Vec<_> = chosen.iter().map(|database| database.feature).collect();
+    for database in chosen {
+        if options.install {
+            (database.install)()?;
+        }
+        let name = database.name;
+        let mut server = (database.start)(&options.scratch)
+            .with_context(|| format!("cannot start {name}; --install installs what is missing"))?;
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+        cargo.args(["test", "--package", "tallyhold-connect", "--test", "sinks", "--features"]);
+        cargo.args([&features.join(","), "--", "--ignored", &format!("{name}::{}", options.test)]);
+        test(&mut cargo, &format!("TALLYHOLD_TEST_{}", name.to_uppercase()), &mut *server)?;
+    }
+    Ok(())
+}
+
+fn test(cargo: &mut Command, variable: &str, server: &mut dyn Server) -> Result<()> {
+    let switch = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    switch.set_nonblocking(true)?;
+    let restart = ("_RESTART", switch.local_addr()?.to_string());
+    for (ending, value) in server.variables().into_iter().chain([restart]) {
+        cargo.env(format!("{variable}{ending}"), value);
+    }
+    let mut tests = cargo.spawn()?;
+    loop {
+        if let Some(status) = tests.try_wait()? {
+            ensure!(status.success(), "the tests failed");
+            return Ok(());
+        }
+        if let Ok((mut asker, _)) = switch.accept() {
+            let answer =
+                server.crash().map_or_else(|it| format!("{it:#}"), |()| "restarted".into());
+            asker.write_all(answer.as_bytes())?;
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
+pub fn apt_install(packages: &[&str]) -> Result<()> {
+    let install = [&["install", "-y", "-qq", "--no-install-recommends"], packages].concat();
+    for arguments in [&["update", "-qq"], &install[..]] {
+        let mut apt = Command::new("apt-get");
+        let status = apt.args(arguments).env("DEBIAN_FRONTEND", "noninteractive").status()?;
+        ensure!(status.success(), "apt-get {}: {status}", arguments[0]);
+    }
+    Ok(())
+}
+
+impl Server for Postgres {
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        vec![("", self.url()), ("_CERTIFICATE", self.certificate().display().to_string())]
+    }
+
+    fn crash(&mut self) -> Result<()> {
+        self.restart()
+    }
+}
