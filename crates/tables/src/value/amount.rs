@@ -99,6 +99,9 @@ fn read_exponent(text: &str, origin: Origin) -> Option<Reading<Decimal>> {
     let (mantissa, exponent) = text.split_once(['e', 'E'])?;
     let exponent = i32::from(exponent.parse::<i16>().ok()?);
     let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
+    if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
     let digits = format!("{whole}{fraction}").parse::<i128>().ok()?;
     let scale = fraction.len() as i32 - exponent;
     // A spreadsheet saves 123456789012 as 1.23457E+11, while a JSON number means what it says.

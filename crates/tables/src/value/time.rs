@@ -277,7 +277,7 @@ fn offset(text: &[u8]) -> Option<Offset> {
     let (hours, minutes) = match *size {
         [b] => (two(b'0', b)?, 0),
         [a, b] => (two(a, b)?, 0),
-        [a, b, b':', c, d] | [a, b, c @ ..=b'5', d] => (two(a, b)?, two(c, d)?),
+        [a, b, b':', c @ ..=b'5', d] | [a, b, c @ ..=b'5', d] => (two(a, b)?, two(c, d)?),
         _ => return None,
     };
     Offset::from_seconds(sign * (i32::from(hours) * 3600 + i32::from(minutes) * 60)).ok()

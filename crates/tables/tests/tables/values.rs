@@ -44,9 +44,10 @@ fn amounts_in_many_spellings_are_exact() {
 
 #[test]
 fn what_is_not_quite_an_amount_is_refused() {
-    for cell in
-        ["1.2.3", "12,34.5", "5k", "5万", "5 MIO", "5%", "--5", "(-5)", "1 2", "NaN", "1e99"]
-    {
+    for cell in [
+        "1.2.3", "12,34.5", "5k", "5万", "5 MIO", "5%", "--5", "(-5)", "1 2", "NaN", "1e99",
+        ".-5e1",
+    ] {
         check(column("amount", &[cell, "1"]), "", &["line 2: amount …", "3: 1"]);
     }
     check(column("amount", &["1.23457E+11"]), "", &["line 2: …rounded by a spreadsheet…"]);
@@ -112,9 +113,15 @@ fn dates_in_many_spellings_are_one_day() {
         "",
         &["2: 1 2024-01-31T18:00:00Z", "3: 1 2024-01-31T13:02:03.000004Z"],
     );
-    for cell in
-        ["2023-02-29", "2024-01-31 25:00", "2024-01-31 10:00 CST", "2024-01-311234", "31/01", "12"]
-    {
+    for cell in [
+        "2023-02-29",
+        "2024-01-31 25:00",
+        "2024-01-31 10:00 CST",
+        "2024-01-311234",
+        "31/01",
+        "12",
+        "2024-01-31 10:00+08:99",
+    ] {
         check(column("date", &[cell]), "", &["line 2: date …--date-format"]);
     }
 }
