@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
-use crate::servers::Postgres;
+use crate::servers::{MariaDb, MongoDb, Postgres, find_program};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -35,16 +35,43 @@ struct Database {
     start: fn(&Path) -> Result<Box<dyn Server>>,
 }
 
-const DATABASES: &[Database] = &[Database {
-    name: "postgres",
-    feature: "postgres",
-    install: || Postgres::find().map_or_else(|| apt_install(&["postgresql"]), |_| Ok(())),
-    start: |scratch| {
-        let mut server = Postgres::start(scratch, &[("max_connections", "400")])?;
-        server.offer_tls()?;
-        Ok(Box::new(server))
+const DATABASES: &[Database] = &[
+    Database {
+        name: "postgres",
+        feature: "postgres",
+        install: || Postgres::find().map_or_else(|| apt_install(&["postgresql"]), |_| Ok(())),
+        start: |scratch| {
+            let mut server = Postgres::start(scratch, &[("max_connections", "400")])?;
+            server.offer_tls()?;
+            Ok(Box::new(server))
+        },
     },
-}];
+    Database {
+        name: "mysql",
+        feature: "mysql",
+        install: || MariaDb::find().map_or_else(|| apt_install(&["mariadb-server"]), |_| Ok(())),
+        start: |scratch| Ok(Box::new(MariaDb::start(scratch)?)),
+    },
+    Database {
+        name: "mongodb",
+        feature: "mongodb",
+        install: || MongoDb::find().map_or_else(MongoDb::install, |_| Ok(())),
+        start: |scratch| {
+            let standalone = MongoDb::start(scratch, false)?;
+            Ok(Box::new(MongoDbs { replica_set: MongoDb::start(scratch, true)?, standalone }))
+        },
+    },
+    Database {
+        name: "oracle",
+        // Only its SQL is run, on rows from a mirror in SQLite.
+        feature: "sqlite",
+        install: || {
+            H2::find()
+                .map_or_else(|| apt_install(&["default-jre-headless", "libh2-java"]), |_| Ok(()))
+        },
+        start: |_| Ok(Box::new(H2::find().context("Java or H2 is not installed")?)),
+    },
+];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -122,5 +149,55 @@ impl Server for Postgres {
 
     fn crash(&mut self) -> Result<()> {
         self.restart()
+    }
+}
+
+impl Server for MariaDb {
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        vec![("", self.url()), ("_CERTIFICATE", self.certificate().display().to_string())]
+    }
+
+    fn crash(&mut self) -> Result<()> {
+        self.restart()
+    }
+}
+
+struct MongoDbs {
+    replica_set: MongoDb,
+    standalone: MongoDb,
+}
+
+impl Server for MongoDbs {
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("", self.replica_set.url()),
+            ("_CERTIFICATE", self.replica_set.certificate().display().to_string()),
+            ("_STANDALONE", self.standalone.url()),
+        ]
+    }
+
+    fn crash(&mut self) -> Result<()> {
+        self.replica_set.restart()
+    }
+}
+
+/// What stands in for Oracle. The test runs it by itself, from its jar.
+struct H2;
+
+impl H2 {
+    const JAR: &str = "/usr/share/java/h2.jar";
+
+    fn find() -> Option<Self> {
+        find_program(&["java"]).filter(|_| Path::new(Self::JAR).exists()).map(|_| Self)
+    }
+}
+
+impl Server for H2 {
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        vec![("", Self::JAR.into())]
+    }
+
+    fn crash(&mut self) -> Result<()> {
+        anyhow::bail!("H2 does not run as a server")
     }
 }

@@ -6,12 +6,16 @@
 //! To add a server: locate it with [`find_program`], start it as a [`Process`], and hold the
 //! process *before* the folder in a struct, so that it stops before its files are removed.
 
+mod mariadb;
+mod mongodb;
 mod postgres;
 mod process;
 mod programs;
 mod tallyhold;
 mod valkey;
 
+pub use mariadb::MariaDb;
+pub use mongodb::MongoDb;
 pub use postgres::Postgres;
 pub use process::{Process, free_addresses, memory_bytes, new_folder};
 pub use programs::{find_program, output};

@@ -81,5 +81,10 @@ mod sqlite {
     suite!(crate::Place::sqlite(), #[cfg(feature = "sqlite")], mirror, rules);
 }
 
+#[cfg(feature = "mongodb")]
+mod mongodb;
+#[cfg(feature = "mysql")]
+mod mysql;
+mod oracle;
 #[cfg(feature = "postgres")]
 mod postgres;
