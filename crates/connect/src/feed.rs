@@ -13,7 +13,7 @@ use crate::bookmark::Cursor;
 use crate::error::Result;
 use crate::mirror::{self, Profile, Rows};
 use crate::rules::Rules;
-use crate::{Call, SinkError};
+use crate::{Call, File, Files, SinkError};
 
 /// About how much memory the items of one page may take.
 const PAGE_BYTES_MAX: usize = 48 << 20;
@@ -25,6 +25,7 @@ pub(crate) struct Feed {
     pub engine: Engine,
     /// `None` for a mirror.
     pub rules: Option<Arc<Rules>>,
+    pub files: Option<Files>,
 }
 
 /// One event's work.
@@ -36,6 +37,7 @@ pub(crate) struct Item {
     pub accounts: Vec<CompactString>,
     pub rows: Rows,
     pub calls: Vec<Call>,
+    pub file: Option<Box<File>>,
     pub obstacle: Option<Obstacle>,
 }
 
@@ -79,7 +81,7 @@ impl Feed {
             let (mut bytes, mut profiles, mut failed) = (0, Vec::new(), None);
             view.visit_events(after, |event| {
                 page.last = event.sequence;
-                if is_applied(event) {
+                if is_applied(event) || feed.file(event).is_some() {
                     page.end = Some(event.sequence);
                     if let Err(error) = feed.add(event, &mut page.items, &mut profiles) {
                         failed = Some(error);
@@ -112,6 +114,12 @@ impl Feed {
         self.spawn(read).finish().await
     }
 
+    /// The attachment that an event adds, if the database wants it.
+    fn file(&self, event: &Event<'_>) -> Option<File> {
+        let (Some(Command::Put(put)), None) = (&event.command, event.refusal) else { return None };
+        self.files.as_ref()?(*put)
+    }
+
     fn add(
         &self,
         event: &Event<'_>,
@@ -119,7 +127,9 @@ impl Feed {
         profiles: &mut Vec<(usize, Sequence, Profile)>,
     ) -> Result<()> {
         let (mut rows, mut calls, mut obstacle) = (Vec::new(), Vec::new(), None);
+        let file = self.file(event).map(Box::new);
         match &self.rules {
+            None if file.is_some() => {}
             None => {
                 rows = mirror::rows(event);
                 let changed = Profile::changed_by(event).into_iter();
@@ -135,9 +145,12 @@ impl Feed {
                 }
             }
         }
-        let (id, op) = mirror::id_and_op(event);
+        let (id, op) = match &file {
+            Some(file) => (Some(&*file.id), "attachment"),
+            None => mirror::id_and_op(event),
+        };
         let (sequence, id, accounts) = (event.sequence, id.map(Into::into), accounts(event));
-        items.push(Item { sequence, id, op, accounts, rows, calls, obstacle });
+        items.push(Item { sequence, id, op, accounts, rows, calls, file, obstacle });
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! The handle that the rest of the program holds.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
@@ -15,8 +15,8 @@ use crate::feed::Feed;
 use crate::pump::{self, Parking};
 use crate::rules::Rules;
 use crate::{
-    ConfigError, Connector, Fault, Mode, OperationState, Phase, SinkConfig, SinkError, Status,
-    Stuck, SyncState, dialect,
+    ConfigError, Connector, Fault, Files, Mode, OperationState, Phase, SinkConfig, SinkError,
+    Status, Stuck, SyncState, dialect,
 };
 
 /// How many people's decisions may wait for the loop.
@@ -32,6 +32,7 @@ pub(crate) struct Shared {
     pub connector: Arc<dyn Connector>,
     pub rules: Option<Arc<Rules>>,
     pub queries: Queries,
+    files: OnceLock<Files>,
     /// Signalled whenever the operations that need a person may have changed.
     pub stuck_changed: watch::Sender<()>,
     board: Mutex<Board>,
@@ -116,7 +117,16 @@ impl Sink {
             requests: None,
         });
         let (name, stuck_changed) = (name.into(), watch::Sender::new(()));
-        Ok(Self(Arc::new(Shared { name, config, connector, rules, queries, stuck_changed, board })))
+        Ok(Self(Arc::new(Shared {
+            name,
+            config,
+            connector,
+            rules,
+            queries,
+            files: OnceLock::new(),
+            stuck_changed,
+            board,
+        })))
     }
 
     pub fn name(&self) -> &str {
@@ -134,6 +144,13 @@ impl Sink {
     /// The database's name, such as `PostgreSQL`.
     pub fn product(&self) -> &'static str {
         self.0.connector.product()
+    }
+
+    /// Has attachments copied too, if the database keeps files. Call it before the first start.
+    pub fn copy_files(&self, files: Files) {
+        if self.0.connector.keeps_files() {
+            self.0.files.get_or_init(|| files);
+        }
     }
 
     /// Follows the ledger until the result is dropped.
@@ -215,7 +232,7 @@ impl Shared {
     }
 
     pub fn feed(&self, engine: &Engine) -> Feed {
-        Feed { engine: engine.clone(), rules: self.rules.clone() }
+        Feed { engine: engine.clone(), rules: self.rules.clone(), files: self.files.get().cloned() }
     }
 
     /// The error as people may see it: a driver's message could quote the URL.

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
 
-use crate::{Call, Fault, Mode, Quoting, Row, Statement, Table, Value};
+use crate::{Call, Fault, File, Mode, Quoting, Row, Statement, Table, Value};
 
 /// Opens connections to one database.
 #[async_trait(?Send)]
@@ -14,6 +14,11 @@ pub trait Connector: Send + Sync {
 
     /// How its SQL quotes text, or `None` if it has no SQL, and so no rules.
     fn quoting(&self) -> Option<Quoting>;
+
+    /// Whether it takes attachments, through [`Target::store`].
+    fn keeps_files(&self) -> bool {
+        false
+    }
 
     async fn connect(&self, mode: Mode) -> Result<Box<dyn Target>, Fault>;
 }
@@ -62,6 +67,11 @@ pub trait Target {
         sequences: RangeInclusive<i64>,
         visit: &mut dyn FnMut(Row),
     ) -> Result<(), Fault>;
+
+    /// Keeps a file, unless it is there already. Called outside a transaction.
+    async fn store(&mut self, _file: &File) -> Result<(), Fault> {
+        Err(Fault::Rejected("this database keeps no files".into()))
+    }
 
     /// Has the database parse a statement and look up its names, without running it.
     async fn check(&mut self, _statement: &Statement) -> Result<(), Fault> {

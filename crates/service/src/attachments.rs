@@ -19,7 +19,7 @@ use crate::{Grant, Need};
 pub const ATTACHMENT_BYTES_MAX: u64 = 256 << 20;
 pub const FILE_NAME_BYTES_MAX: usize = 255;
 
-const PREFIX: &str = "attachment/";
+pub(crate) const PREFIX: &str = "attachment/";
 
 /// What a file is attached to. Its serde form is stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

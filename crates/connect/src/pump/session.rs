@@ -170,6 +170,9 @@ impl<'s> Session<'s> {
     async fn transact(&mut self, change: &Change<'_>, cursor: &Cursor) -> Result<()> {
         let (target, mode) = (&mut *self.target, self.shared.mode());
         let own = |fault: Fault| fault.into_outage();
+        for file in change.write.iter().filter_map(|item| item.file.as_deref()) {
+            target.store(file).await?;
+        }
         target.begin().await.map_err(own)?;
         // First, so that a second server waits here and then fails before it has written anything.
         if !target.swap(&CURSOR, &cursor.row(mode), self.cursor.stamp).await.map_err(own)? {

@@ -1,10 +1,17 @@
 //! MongoDB: the shared suite, and what is its own.
 
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use futures_util::AsyncReadExt;
+use model::{Commands, Put, Time};
 use mongodb::bson::{Bson, Document, doc};
+use mongodb::options::GridFsBucketOptions;
 use mongodb::{Client, Database};
 use serde_json::json;
-use tallyhold_connect::mirror::POSTINGS;
-use tallyhold_connect::{Phase, Sink};
+use tallyhold_connect::mirror::{OPERATIONS, POSTINGS};
+use tallyhold_connect::{CURSOR, Decision, File, Phase, Sink};
 
 use crate::Place;
 use crate::audit::audit;
@@ -167,4 +174,67 @@ fn a_setting_that_mongodb_cannot_serve_is_named() {
         let error = Sink::new("books", Place::at(url.into()).config(more)).err().unwrap();
         assert!(error.to_string().contains(expected), "{error}");
     }
+}
+
+/// Fails at the end, as a damaged blob does.
+struct Ending(bool);
+
+impl Read for Ending {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        if self.0 { Err(io::Error::other("damaged")) } else { Ok(0) }
+    }
+}
+
+#[test]
+#[ignore = "needs MongoDB: cargo xtask test-sinks"]
+fn an_attachment_reaches_gridfs_whole_and_once() {
+    let (place, book) = (place(), Book::new());
+    let content = || -> Vec<u8> { (0..600_000_u32).map(|it| (it % 251) as u8).collect() };
+    let (sink, damaged) = (place.sink("retries = 1"), Arc::new(AtomicBool::new(true)));
+    let is_damaged = damaged.clone();
+    sink.copy_files(Arc::new(move |put| {
+        let damaged = is_damaged.clone();
+        Some(File {
+            id: put.key.strip_prefix("file/")?.into(),
+            name: "收据.pdf".into(),
+            attached_at: Time(0),
+            labels: vec![("account", "ada".into())],
+            content: Box::new(move || {
+                Ok(Box::new(Read::chain(io::Cursor::new(content()), Ending(damaged.load(SeqCst)))))
+            }),
+        })
+    }));
+    let _running = sink.start(&book.engine);
+    book.drain(&sink);
+    let earlier = place.rows(&CURSOR);
+    let mut commands = Commands::new();
+    for key in ["note", "file/1"] {
+        commands.push_put(Put { key, if_version: None, body: Some("{}") }).unwrap();
+    }
+    book.engine.submit(&"test".into(), commands).unwrap();
+
+    // The first try leaves chunks behind, and nothing that a reader would take for the file.
+    until(&sink, || sink.status().manual == 1);
+    let files = || find(&place, "tallyhold_attachments.files", doc! { "metadata.account": "ada" });
+    assert_eq!((&*sink.stuck()[0].error, files().len()), ("收据.pdf: damaged", 0));
+    damaged.store(false, SeqCst);
+    place.block_on(sink.decide(book.sequence(), Decision::Retry)).unwrap();
+    // As after a crash between the file and the cursor.
+    let written = sink.status().written;
+    place.edit(&[(&CURSOR, place.rows(&CURSOR), earlier)]);
+    until(&sink, || sink.status().written > written);
+
+    let downloaded = as_user(&place, async |database| {
+        let options =
+            GridFsBucketOptions::builder().bucket_name("tallyhold_attachments".to_owned());
+        let (bucket, mut bytes) = (database.gridfs_bucket(options.build()), Vec::new());
+        let mut stream = bucket.open_download_stream("1".into()).await.unwrap();
+        stream.read_to_end(&mut bytes).await.map(|_| bytes).unwrap()
+    });
+    assert!(downloaded == content());
+    assert_eq!(
+        (files().len(), find(&place, "tallyhold_attachments.chunks", doc! {}).len()),
+        (1, 3)
+    );
+    assert_eq!(place.rows(&OPERATIONS).len(), 5);
 }

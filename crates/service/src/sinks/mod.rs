@@ -1,6 +1,7 @@
 //! Running the configured sinks, and joining them to the queue of cases.
 
 mod audits;
+mod files;
 mod stuck;
 
 use std::collections::BTreeMap;
@@ -47,6 +48,7 @@ impl Service {
         self.resumed().await;
         let (mut running, mut jobs) = (Vec::new(), JoinSet::new());
         for sink in self.sinks().iter() {
+            sink.copy_files(files::attachments(self.blobs().clone()));
             running.push(sink.start(self.engine()));
             jobs.spawn(stuck::keep_cases(self.clone(), sink.clone()));
             if let Some(time) = sink.config().audit.daily {

@@ -5,6 +5,7 @@
 //! needs MongoDB 8.
 
 mod documents;
+mod gridfs;
 mod server;
 
 use std::collections::BTreeMap;
@@ -18,7 +19,7 @@ use mongodb::{ClientSession, Database};
 pub(super) use server::Server;
 
 use crate::mirror::{ACCOUNTS, CUSTOMERS, POSTINGS, RECORDS};
-use crate::{Fault, Row, Table, Target};
+use crate::{Fault, File, Row, Table, Target};
 
 /// A command may have 16 MiB, and 100,000 statements.
 const COMMAND_BYTES_MAX: usize = 15 << 20;
@@ -75,6 +76,11 @@ fn indexes(table: &Table) -> Vec<Document> {
     });
     // Asking for the index that every collection has makes the collection.
     named.chain([doc! { "name": "_id_", "key": { "_id": 1 } }]).collect()
+}
+
+async fn create_indexes(database: &Database, on: &str, all: Vec<Document>) -> Result<(), Fault> {
+    let command = doc! { "createIndexes": on, "indexes": all, "writeConcern": { "w": "majority" } };
+    database.run_command(command).await.map(drop).map_err(fault)
 }
 
 /// A write command: its name, and the field that holds its statements.
@@ -152,12 +158,7 @@ impl Target for Mongo {
                        --replSet NAME and run rs.initiate(), for which one member is enough";
             return Err(Fault::Rejected(why.into()));
         }
-        let command = doc! {
-            "createIndexes": table.name,
-            "indexes": indexes(table),
-            "writeConcern": { "w": "majority" },
-        };
-        self.database.run_command(command).await.map(drop).map_err(fault)
+        create_indexes(&self.database, table.name, indexes(table)).await
     }
 
     async fn begin(&mut self) -> Result<(), Fault> {
@@ -223,6 +224,10 @@ impl Target for Mongo {
             self.write(DELETE, table, scans).await?;
         }
         Ok(())
+    }
+
+    async fn store(&mut self, file: &File) -> Result<(), Fault> {
+        gridfs::store(&self.database, file).await
     }
 
     async fn select(

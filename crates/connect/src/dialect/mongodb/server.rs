@@ -70,6 +70,10 @@ impl Connector for Server {
         None
     }
 
+    fn keeps_files(&self) -> bool {
+        true
+    }
+
     async fn connect(&self, _: Mode) -> Result<Box<dyn Target>, Fault> {
         Ok(Box::new(self.open().await.map_err(|error| fault(error).into_outage())?))
     }
