@@ -17,17 +17,22 @@ use crate::walk::Walk;
 use crate::{History, Order, Period, Source, Sum};
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = PastBalances))]
 pub struct Balances {
     /// By asset. For a customer, the sum over all the accounts.
     pub balances: BTreeMap<String, PastBalance>,
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub as_of: Sequence,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = PastBalance))]
 pub struct PastBalance {
-    /// The ledger's own `total`. `None` if it has never moved the asset here.
+    /// The ledger's own `total`. Null if it has never moved the asset here.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub total: Option<Sum>,
-    /// The balance in the other system. `None` if there are no imported rows.
+    /// The balance in the other system. Null if there are no imported rows.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub imported: Option<Sum>,
     pub imported_basis: Option<ImportedBasis>,
 }
@@ -35,6 +40,7 @@ pub struct PastBalance {
 /// What an imported balance rests on, from the surest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = ImportedBasis))]
 pub enum ImportedBasis {
     /// A balance that a row supplied.
     Supplied,

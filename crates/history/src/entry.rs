@@ -9,22 +9,28 @@ use crate::Source;
 use crate::scope::Row;
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = HistoryEntry))]
 pub struct Entry {
     /// The operation's id; for an expiry, the hold's.
     pub id: String,
     /// The operation's `op`, or `expire`.
     pub op: &'static str,
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub sequence: Sequence,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub at: Timestamp,
     pub account: String,
     pub asset: String,
     /// What it added to `total`; for a freeze or a release, to `available`.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub amount: Money,
     /// The `total` that booking it left, or the balance that an imported row supplied.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub balance: Option<Money>,
     pub counterparty: Option<String>,
     pub kind: Option<String>,
     pub memo: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Object>))]
     pub metadata: Option<Box<RawValue>>,
     pub source: Source,
     /// The account's own hold that the row froze, released or settled.

@@ -13,14 +13,17 @@ use crate::walk::Walk;
 use crate::{Cursor, Entry, History, Position, Totals};
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = HistoryPage))]
 pub struct Page {
     pub entries: Vec<Entry>,
-    /// `None` if the query said `totals=false`.
+    /// By asset. Left out if the query said `totals=false`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<BTreeMap<String, crate::Total>>))]
     pub totals: Option<Totals>,
     /// The cursor of the next page, if there is a row for it.
     pub next: Option<String>,
     /// The last event that counts. As `as_of`, it gives this answer again.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub as_of: Sequence,
 }
 

@@ -30,28 +30,36 @@ const SEARCH_BATCH_ROWS: usize = 1 << 15;
 pub type Totals = BTreeMap<String, Total>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = HistoryTotal))]
 pub struct Total {
     #[serde(rename = "in")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub money_in: Sum,
     /// Positive, like `in`.
     #[serde(rename = "out")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub money_out: Sum,
     /// Freezes and releases are counted here, but are neither in nor out.
     pub count: u64,
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = HistoryGroups))]
 pub struct Groups {
     /// In the order of their keys. Empty if the query has no `by`.
     pub groups: Vec<Group>,
+    #[cfg_attr(feature = "openapi", schema(value_type = BTreeMap<String, Total>))]
     pub totals: Totals,
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub as_of: Sequence,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = HistoryGroup))]
 pub struct Group {
-    /// `2026-01-31`, `2026-01` or a name. `None` for the rows with no kind or no counterparty.
+    /// `2026-01-31`, `2026-01` or a name. Null for the rows with no kind or no counterparty.
     pub key: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = BTreeMap<String, Total>))]
     pub totals: Totals,
 }
 

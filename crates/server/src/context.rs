@@ -7,6 +7,7 @@ use service::Service;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use crate::background::Background;
 use crate::budget::Budget;
 use crate::{Limits, Metrics};
 
@@ -29,6 +30,9 @@ pub struct Shared {
     pub(crate) buffered: Arc<Budget>,
     pub(crate) backlog: Arc<Budget>,
     pub(crate) exports: Arc<Semaphore>,
+    pub(crate) scans: Background,
+    /// Apart from `scans`, since a download lasts as long as its client likes.
+    pub(crate) downloads: Background,
     blocking_jobs: Arc<Semaphore>,
 }
 
@@ -43,6 +47,8 @@ impl Context {
             buffered,
             backlog,
             exports: Arc::new(Semaphore::new(EXPORTS_MAX)),
+            scans: Background::default(),
+            downloads: Background::default(),
             blocking_jobs: Arc::new(Semaphore::new(BLOCKING_JOBS_MAX)),
             limits,
         }))

@@ -3,6 +3,7 @@
 //! A [`Server`] accepts connections on both, within its [`Limits`], and hands each to its protocol
 //! with a [`Context`]. A protocol turns bytes into commands for the engine and receipts into bytes.
 
+mod background;
 mod budget;
 mod context;
 mod http;

@@ -100,6 +100,7 @@ pub enum Direction {
 /// Where a row comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = HistorySource))]
 pub enum Source {
     /// This ledger moved the money.
     Ledger,

@@ -14,6 +14,7 @@ mod error;
 mod extract;
 mod feed;
 mod guard;
+mod history;
 mod holds;
 mod operations;
 mod profiles;

@@ -14,7 +14,8 @@ use super::backup;
 use super::error::Error;
 use super::guard::{self, Guard};
 use super::{
-    accounts, attachments, cases, feed, holds, operations, schema, settings, sinks, status, tokens,
+    accounts, attachments, cases, feed, history, holds, operations, schema, settings, sinks,
+    status, tokens,
 };
 use super::{profiles, reconciliations};
 use crate::Context;
@@ -31,6 +32,14 @@ pub(super) fn router(context: &Context) -> Router {
         .guarded(Need::Read, routes!(accounts::balances))
         .guarded(Need::ReadOwn, routes!(holds::hold))
         .guarded(Need::ReadOwn, routes!(holds::open_holds))
+        .guarded(Need::ReadOwn, routes!(history::account_history))
+        .guarded(Need::ReadOwn, routes!(history::account_totals))
+        .guarded(Need::ReadOwn, routes!(history::account_balance))
+        .guarded(Need::ReadOwn, routes!(history::account_statement))
+        .guarded(Need::ReadOwn, routes!(history::customer_history))
+        .guarded(Need::ReadOwn, routes!(history::customer_totals))
+        .guarded(Need::ReadOwn, routes!(history::customer_balance))
+        .guarded(Need::ReadOwn, routes!(history::customer_statement))
         .guarded(Need::Read, routes!(feed::feed))
         .guarded(Need::Read, routes!(settings::settings))
         .guarded(Need::Read, routes!(cases::list_cases))

@@ -6,6 +6,7 @@ mod client;
 mod description;
 mod feed;
 mod harness;
+mod history;
 mod limits;
 mod monitoring;
 mod operations;
