@@ -14,6 +14,7 @@ mod profile;
 mod reconcile;
 mod resume;
 mod runs;
+mod history;
 mod serve;
 mod statement;
 mod token;
@@ -41,6 +42,7 @@ commands! {
     Load => load,
     Cases => cases,
     Audit => audit,
+    History => history,
     Token => token,
     Backup => backup,
     Verify => verify,

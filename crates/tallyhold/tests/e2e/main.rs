@@ -8,6 +8,7 @@ mod crashes;
 mod harness;
 mod import;
 mod load;
+mod history;
 mod races;
 mod reconcile;
 mod redis;
