@@ -1,9 +1,10 @@
 //! Compares all that can be read of the engine with the naive ledger.
 //!
 //! [`check_state`] covers what is in memory, and a [`Reader`] what is in the store. A query over the
-//! store, such as a page of history, belongs in [`Reader::check`], beside [`postings::check`]:
+//! store belongs in [`Reader::check`], beside those of history in [`pages`]:
 //! [`postings::rows`] has the rows that it should be answered from.
 
+mod pages;
 mod postings;
 mod state;
 
@@ -33,6 +34,7 @@ pub struct Reader {
     sequence: Sequence,
     books: Vec<Books>,
     searches: Vec<Search>,
+    page: pages::Asked,
 }
 
 /// One id, and what must be found under it.
@@ -64,6 +66,7 @@ impl Reader {
             sequence: naive.sequence(),
             searches: ids.filter(|id| !id.is_empty() && rng.u8(..4) == 0).map(search).collect(),
             books,
+            page: pages::Asked::new(machine),
         }
     }
 
@@ -81,6 +84,7 @@ impl Reader {
         self.check_events(entries, rng.usize(entries.len().saturating_sub(20)..=entries.len()))?;
         self.check_chain(&twin.store().view([]), rng)?;
         postings::check(&self.view, &self.books, ledger, postings::rows(entries, &naive.state))?;
+        self.page.check(entries, &naive.state)?;
         self.searches.into_iter().try_for_each(|search| search.check(&self.view))
     }
 
