@@ -14,6 +14,8 @@ enum Task {
     BenchSinks(xtask::bench::sinks::Options),
     /// Start real databases on loopback, and run the sinks' suite against each.
     TestSinks(xtask::test_sinks::Options),
+    /// Time history queries beside MongoDB, and print a Markdown table.
+    BenchHistory(xtask::bench::history::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -22,5 +24,6 @@ fn main() -> anyhow::Result<()> {
         Task::BenchReconcile(options) => xtask::bench::reconcile::run(&options),
         Task::BenchSinks(options) => xtask::bench::sinks::run(&options),
         Task::TestSinks(options) => xtask::test_sinks::run(&options),
+        Task::BenchHistory(options) => xtask::bench::history::run(&options),
     }
 }

@@ -29,8 +29,6 @@ pub trait Server {
 struct Database {
     /// Also the name of its module of tests.
     name: &'static str,
-    /// The feature of `tallyhold-connect` that has its driver.
-    feature: &'static str,
     install: fn() -> Result<()>,
     start: fn(&Path) -> Result<Box<dyn Server>>,
 }
@@ -38,7 +36,6 @@ struct Database {
 const DATABASES: &[Database] = &[
     Database {
         name: "postgres",
-        feature: "postgres",
         install: || Postgres::find().map_or_else(|| apt_install(&["postgresql"]), |_| Ok(())),
         start: |scratch| {
             let mut server = Postgres::start(scratch, &[("max_connections", "400")])?;
@@ -48,13 +45,11 @@ const DATABASES: &[Database] = &[
     },
     Database {
         name: "mysql",
-        feature: "mysql",
         install: || MariaDb::find().map_or_else(|| apt_install(&["mariadb-server"]), |_| Ok(())),
         start: |scratch| Ok(Box::new(MariaDb::start(scratch)?)),
     },
     Database {
         name: "mongodb",
-        feature: "mongodb",
         install: || MongoDb::find().map_or_else(MongoDb::install, |_| Ok(())),
         start: |scratch| {
             let standalone = MongoDb::start(scratch, false)?;
@@ -63,8 +58,6 @@ const DATABASES: &[Database] = &[
     },
     Database {
         name: "oracle",
-        // Only its SQL is run, on rows from a mirror in SQLite.
-        feature: "sqlite",
         install: || {
             H2::find()
                 .map_or_else(|| apt_install(&["default-jre-headless", "libh2-java"]), |_| Ok(()))
@@ -92,9 +85,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let chosen = |it: &&Database| options.only.is_empty() || options.only.contains(&it.name.into());
-    let chosen: Vec<_> = DATABASES.iter().filter(chosen).collect();
-    let features: Vec<_> = chosen.iter().map(|database| database.feature).collect();
-    for database in chosen {
+    for database in DATABASES.iter().filter(chosen) {
         if options.install {
             (database.install)()?;
         }
@@ -103,8 +94,9 @@ pub fn run(options: &Options) -> Result<()> {
             .with_context(|| format!("cannot start {name}; --install installs what is missing"))?;
         let mut cargo = Command::new(env!("CARGO"));
         cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
-        cargo.args(["test", "--package", "tallyhold-connect", "--test", "sinks", "--features"]);
-        cargo.args([&features.join(","), "--", "--ignored", &format!("{name}::{}", options.test)]);
+        // With the whole workspace chosen, nothing is built again that `cargo test` has built.
+        cargo.args(["test", "--workspace", "--test", "sinks"]);
+        cargo.args(["--", "--ignored", &format!("{name}::{}", options.test)]);
         test(&mut cargo, &format!("TALLYHOLD_TEST_{}", name.to_uppercase()), &mut *server)?;
     }
     Ok(())

@@ -33,6 +33,8 @@ pub enum Goal {
     /// Ours divided by the peer's.
     RatioAtLeast(f64),
     RatioAtMost(f64),
+    /// The peer's divided by ours, where less is better.
+    TimesLess(f64),
     /// In the line's unit, whatever the peer does.
     AtMost(f64),
     /// The line is there for comparison.
@@ -58,7 +60,8 @@ impl Line {
     }
 
     fn ratio(&self) -> Option<f64> {
-        Some(self.ours? / self.peer?.1?)
+        let (ours, peer) = (self.ours?, self.peer?.1?);
+        Some(if let Goal::TimesLess(_) = self.goal { peer / ours } else { ours / peer })
     }
 }
 
@@ -67,6 +70,7 @@ impl fmt::Display for Line {
         let Self { work, unit, .. } = self;
         let (target, met) = match self.goal {
             Goal::RatioAtLeast(min) => (format!("≥ {min}x"), self.ratio().map(|it| it >= min)),
+            Goal::TimesLess(min) => (format!("≥ {min}x less"), self.ratio().map(|it| it >= min)),
             Goal::RatioAtMost(max) => (format!("≤ {max}x"), self.ratio().map(|it| it <= max)),
             Goal::AtMost(max) => {
                 (format!("≤ {}", unit.show(Some(max))), self.ours.map(|it| it <= max))
@@ -114,6 +118,7 @@ mod tests {
         );
         assert!(line(Goal::RatioAtLeast(2.0), Some(501_001.0)).ends_with("**no** |"));
         assert!(line(Goal::RatioAtMost(1.0), Some(501_000.0)).ends_with("**no** |"));
+        assert!(line(Goal::TimesLess(2.0), Some(2_004_000.0)).ends_with("≥ 2x less | yes |"));
         assert!(line(Goal::AtMost(1e6), None).ends_with("**no** |"));
         assert!(line(Goal::AtMost(2e6), None).ends_with("yes |"));
     }

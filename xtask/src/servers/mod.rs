@@ -15,7 +15,7 @@ mod tallyhold;
 mod valkey;
 
 pub use mariadb::MariaDb;
-pub use mongodb::MongoDb;
+pub use mongodb::{MongoClient, MongoDb};
 pub use postgres::Postgres;
 pub use process::{Process, free_addresses, memory_bytes, new_folder};
 pub use programs::{find_program, output};

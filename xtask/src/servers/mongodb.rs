@@ -1,12 +1,12 @@
-//! MongoDB.
+//! MongoDB, and just enough of its wire protocol to send it commands.
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use bson::{Document, RawDocument, rawdoc};
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
@@ -51,8 +51,8 @@ impl MongoDb {
         command.args([format!("--bind_ip={}", address.ip()), format!("--port={}", address.port())]);
         command.args(["--tlsMode=allowTLS", "--tlsAllowConnectionsWithoutCertificates"]);
         command.args(["--tlsCertificateKeyFile=server.pem", "--tlsCAFile=server.crt"]);
-        command.arg("--wiredTigerCacheSizeGB=0.5");
         if replicated {
+            command.arg("--wiredTigerCacheSizeGB=0.5");
             // A killed client's transaction holds its documents for this long.
             command.args(["--replSet=test", "--setParameter=transactionLifetimeLimitSeconds=6"]);
         }
@@ -63,24 +63,29 @@ impl MongoDb {
     }
 
     fn wait_until_ready(&mut self) -> Result<()> {
-        let says = |field: &[u8]| {
-            let reply = ask(self.address, "hello").unwrap_or_default();
-            reply.windows(field.len()).any(|it| it == field)
+        let ask = |command| MongoClient::connect(self.address)?.call(&command);
+        let says = |field| {
+            ask(rawdoc! {"hello": 1, "$db": "admin"})
+                .is_ok_and(|reply| reply.get_bool(field).unwrap_or(false))
         };
         self.process.wait_until(|| {
             // Only a member that has no set yet says this.
-            if self.replicated && says(b"isreplicaset\0\x01") {
-                drop(ask(self.address, "replSetInitiate"));
+            if self.replicated && says("isreplicaset") {
+                drop(ask(rawdoc! {"replSetInitiate": 1, "$db": "admin"}));
             }
-            says(b"isWritablePrimary\0\x01")
+            says("isWritablePrimary")
         })
     }
 
-    /// Kills it, and starts it again on the same port.
-    pub fn restart(&mut self) -> Result<()> {
-        self.process.stop(Signal::SIGKILL)?;
+    /// Stops it with `signal`, and starts it again on the same folder and port.
+    pub fn restart(&mut self, signal: Signal) -> Result<()> {
+        self.process.stop(signal)?;
         self.process = Process::spawn(&mut self.command, self.folder.path(), Signal::SIGKILL)?;
         self.wait_until_ready()
+    }
+
+    pub fn data(&self) -> &Path {
+        self.folder.path()
     }
 
     pub fn certificate(&self) -> PathBuf {
@@ -93,20 +98,29 @@ impl MongoDb {
     }
 }
 
-/// Sends `{COMMAND: 1, $db: "admin"}` in an `OP_MSG`, and gives the bytes of the reply. The server
-/// comes without a shell, and the driver would add minutes to every build of these commands.
-fn ask(address: SocketAddr, command: &str) -> Result<Vec<u8>> {
+/// Each message is an `OP_MSG`: length, two ids, the opcode, flags, a zero byte and one document.
+pub struct MongoClient(TcpStream);
+
+impl MongoClient {
     const OP_MSG: u32 = 2013;
-    let sized = |body: Vec<u8>| [(body.len() as u32 + 4).to_le_bytes().into(), body].concat();
-    let rest = b"\0\x01\0\0\0\x02$db\0\x06\0\0\0admin\0\0";
-    let document = sized([b"\x10", command.as_bytes(), rest].concat());
-    // The request's number, the one that it answers, the operation and its flags.
-    let header = [1, 0, OP_MSG, 0].map(u32::to_le_bytes).concat();
-    let mut stream = TcpStream::connect(address)?;
-    stream.set_read_timeout(Some(Duration::from_secs(30)))?;
-    stream.write_all(&sized([header, vec![0], document].concat()))?;
-    let (mut length, mut reply) = ([0; 4], Vec::new());
-    stream.read_exact(&mut length)?;
-    stream.take(u32::from_le_bytes(length).saturating_sub(4).into()).read_to_end(&mut reply)?;
-    Ok(reply)
+    const HEADER_BYTES: usize = 5 * 4 + 1;
+
+    pub fn connect(address: SocketAddr) -> Result<Self> {
+        let stream = TcpStream::connect(address)?;
+        stream.set_nodelay(true)?;
+        Ok(Self(stream))
+    }
+
+    /// Sends a command, which names its database in `$db`. A reply with any error is an error.
+    pub fn call(&mut self, command: &RawDocument) -> Result<Document> {
+        let length = u32::try_from(Self::HEADER_BYTES + command.as_bytes().len())?;
+        let header = [length, 0, 0, Self::OP_MSG, 0].map(u32::to_le_bytes);
+        self.0.write_all(&[header.as_flattened(), &[0], command.as_bytes()].concat())?;
+        self.0.read_exact(&mut [0; Self::HEADER_BYTES])?;
+        let reply = Document::from_reader(&mut self.0)?;
+        let has_failed =
+            ["writeErrors", "writeConcernError"].iter().any(|key| reply.contains_key(key));
+        ensure!(reply.get_f64("ok")? == 1.0 && !has_failed, "MongoDB answered {reply}");
+        Ok(reply)
+    }
 }

@@ -1,7 +1,7 @@
 //! `tallyhold serve`.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -60,9 +60,13 @@ impl Tallyhold {
         self.restart().map(drop)
     }
 
+    pub fn data(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
     /// The space allocated to the data folder.
     pub fn disk_bytes(&self) -> Result<u64> {
-        let entries = WalkDir::new(self.folder.path().join("data")).into_iter();
+        let entries = WalkDir::new(self.data()).into_iter();
         entries.map(|entry| Ok(512 * entry?.metadata()?.blocks())).sum()
     }
 }

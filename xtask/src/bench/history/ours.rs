@@ -1,0 +1,168 @@
+//! The same rows as `record` operations, over HTTP.
+
+use std::fmt::Write;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use bench::{Args, IdOrder, Protocol, Target};
+use jiff::Timestamp;
+use serde_json::Value;
+use ureq::Agent;
+
+use super::measure::{Client, Database, ask_each};
+use super::set::{
+    Answer, FILTER_CENTS, FILTER_KIND, PAGE_ROWS, Question, Set, YEARS_MS, account_number,
+};
+use crate::servers::Tallyhold;
+
+const ASSET: &str = "CNY";
+const BUSY_PAUSE: Duration = Duration::from_millis(20);
+const WRITE_SECONDS: u64 = 10;
+/// Enough to keep both cores of a small machine busy.
+const HEAVY_READERS: usize = 2;
+
+pub struct Http {
+    agent: Agent,
+    url: String,
+    authorization: String,
+}
+
+pub fn start(binary: &Path, scratch: &Path) -> Result<Tallyhold> {
+    let server = Tallyhold::start(binary, scratch)?;
+    server
+        .connect()?
+        .apply(&format!(r#"[{{"op":"define_asset","asset":"{ASSET}","scale":2}}]"#), 1)?;
+    Ok(server)
+}
+
+impl Database for Tallyhold {
+    type Client = Http;
+
+    fn connect(&self) -> Result<Http> {
+        let agent = Agent::config_builder().proxy(None).build().new_agent();
+        let Target { url, token, .. } = &self.target;
+        Ok(Http { agent, url: url.clone(), authorization: format!("Bearer {token}") })
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        self.stop()?;
+        self.restart().map(drop)
+    }
+
+    fn disk_bytes(&mut self) -> Result<u64> {
+        self.stop()?;
+        let bytes = Tallyhold::disk_bytes(self)?;
+        self.restart().map(|_| bytes)
+    }
+
+    fn data(&self) -> impl AsRef<Path> {
+        self.data()
+    }
+}
+
+impl Http {
+    fn apply(&self, operations: &str, count: usize) -> Result<()> {
+        let results = loop {
+            let request = self.agent.post(format!("{}/v1/operations", self.url));
+            match request.header("Authorization", &self.authorization).send(operations) {
+                Err(ureq::Error::StatusCode(503)) => std::thread::sleep(BUSY_PAUSE),
+                reply => break reply?.into_body().read_to_string()?,
+            }
+        };
+        ensure!(
+            results.matches("\"applied\"").count() == count,
+            "not all were applied: {results:.300}"
+        );
+        Ok(())
+    }
+}
+
+impl Client for Http {
+    fn insert(&mut self, set: Set, numbers: Range<u64>) -> Result<()> {
+        let (mut json, count) = (String::new(), numbers.clone().count());
+        for row in numbers.map(|number| set.row(number)) {
+            let (sign, size) = (if row.cents < 0 { "-" } else { "" }, row.cents.abs());
+            json.push(if json.is_empty() { '[' } else { ',' });
+            write!(
+                json,
+                concat!(
+                    r#"{{"op":"record","id":"{}","account":"{}","asset":"{}","amount":"{}{}.{:02}","#,
+                    r#""at":"{}","kind":"{}","counterparty":"shop-{}","memo":"{}"}}"#
+                ),
+                row.number,
+                account_number(row.account),
+                ASSET,
+                sign,
+                size / 100,
+                size % 100,
+                Timestamp::from_millisecond(row.at_ms)?,
+                row.kind,
+                row.counterparty,
+                row.memo,
+            )?;
+        }
+        self.apply(&(json + "]"), count)
+    }
+
+    fn ask(&mut self, question: Question) -> Result<(Answer, Duration)> {
+        let [from, to] = [YEARS_MS.start, YEARS_MS.end].map(Timestamp::from_millisecond);
+        let (account, from, to) = (account_number(question.account), from?, to?);
+        let mut url = format!(
+            "{}/v1/accounts/{account}/history?from={from}&to={to}&limit={PAGE_ROWS}",
+            self.url
+        );
+        if question.filtered {
+            let (min, max) = FILTER_CENTS.into_inner();
+            write!(url, "&min={}&max={}&kind={FILTER_KIND}", min / 100, max / 100)?;
+        }
+        let began = Instant::now();
+        let reply = self.agent.get(url).header("Authorization", &self.authorization).call()?;
+        let reply: Value = serde_json::from_slice(&reply.into_body().read_to_vec()?)?;
+        let time = began.elapsed();
+        Ok((answer(&reply).with_context(|| format!("Tallyhold answered {reply}"))?, time))
+    }
+}
+
+fn answer(reply: &Value) -> Option<Answer> {
+    let totals = &reply["totals"][ASSET];
+    let cents = |key: &str| totals[key].as_str()?.replace('.', "").parse().ok();
+    let page = reply["entries"].as_array()?.iter().map(|entry| entry["id"].as_str()?.parse().ok());
+    let (cents_in, cents_out, count) = (cents("in")?, cents("out")?, totals["count"].as_i64()?);
+    Some(Answer { page: page.collect::<Option<_>>()?, cents_in, cents_out, count })
+}
+
+/// The p99 of single transfers at `rate` a second: alone, then beside readers that never rest.
+pub fn write_p99_ms(server: &Tallyhold, set: Set, rate: u64) -> Result<[f64; 2]> {
+    let [_, _, scan] = &set.questions();
+    let args = |seed, operations| Args {
+        protocol: Protocol::Resp,
+        operations,
+        ids: IdOrder::Random,
+        connections: 50,
+        batch: Some(1),
+        rate: Some(rate),
+        seed,
+        ..Args::default()
+    };
+    let (operations, target) = (rate * WRITE_SECONDS, &server.target);
+    bench::prepare(&args(0, 2 * operations), target)?;
+    let alone = bench::measure(&args(1, operations), target)?;
+    let readers = (0..HEAVY_READERS).map(|_| server.connect()).collect::<Result<Vec<_>>>()?;
+    let is_writing = &AtomicBool::new(true);
+    let read = |mut client: Http| {
+        let turns = (0..).take_while(|_: &u64| is_writing.load(Ordering::Relaxed));
+        turns.map(|_| Ok(ask_each(&mut client, scan)?.len())).sum::<Result<usize>>()
+    };
+    let (beside, scans) = std::thread::scope(|scope| {
+        let readers = Vec::from_iter(readers.into_iter().map(|it| scope.spawn(move || read(it))));
+        let beside = bench::measure(&args(2, operations), target);
+        is_writing.store(false, Ordering::Relaxed);
+        let scans = readers.into_iter().map(|reader| reader.join().expect("a reader panicked"));
+        anyhow::Ok((beside?, scans.sum::<Result<usize>>()?))
+    })?;
+    eprintln!("Writes alone\n{alone}\nWrites beside {scans} heavy queries\n{beside}");
+    Ok([alone.latency.p99_ms, beside.latency.p99_ms])
+}
