@@ -169,7 +169,7 @@ impl Server for MongoDbs {
     }
 
     fn crash(&mut self) -> Result<()> {
-        self.replica_set.restart()
+        self.replica_set.restart(nix::sys::signal::Signal::SIGKILL)
     }
 }
 

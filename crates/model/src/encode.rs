@@ -4,7 +4,7 @@
 //! call to copy each number, and can fail at each field; this one is about three times as fast.
 
 use serde::Serialize;
-use serde::ser::{self, Impossible};
+use serde::ser;
 
 /// Appends the stored form of `value` to `bytes`.
 #[inline]
@@ -81,7 +81,7 @@ impl ser::Serializer for Encoder<'_> {
     type SerializeTuple = Self;
     type SerializeTupleStruct = Self;
     type SerializeTupleVariant = Self;
-    type SerializeMap = Impossible<(), Never>;
+    type SerializeMap = Self;
     type SerializeStruct = Self;
     type SerializeStructVariant = Self;
 
@@ -107,10 +107,10 @@ impl ser::Serializer for Encoder<'_> {
         serialize_i32(value: i32) -> () { out.serialize_i64(value.into()) }
         serialize_i64(value: i64) -> () { out.serialize_u64((value << 1 ^ value >> 63) as u64) }
         serialize_i128(value: i128) -> () { out.serialize_u128((value << 1 ^ value >> 127) as u128) }
-        serialize_f32(_: f32) -> () { unreachable!("no float is stored") }
-        serialize_f64(_: f64) -> () { unreachable!("no float is stored") }
-        serialize_char(_: char) -> () { unreachable!("no lone character is stored") }
-        serialize_map(_: Option<usize>) -> Self::SerializeMap { unreachable!("no map is stored") }
+        serialize_f32(value: f32) -> () { out.0.extend(value.to_le_bytes()); Ok(()) }
+        serialize_f64(value: f64) -> () { out.0.extend(value.to_le_bytes()); Ok(()) }
+        serialize_char(value: char) -> () { out.serialize_str(value.encode_utf8(&mut [0; 4])) }
+        serialize_map(length: Option<usize>) -> Self { out.serialize_seq(length) }
         serialize_str(text: &str) -> () { out.serialize_bytes(text.as_bytes()) }
         serialize_bytes(bytes: &[u8]) -> () { out.varint(bytes.len() as u64).0.extend_from_slice(bytes); Ok(()) }
         serialize_none() -> () { out.serialize_u8(0) }
@@ -160,6 +160,23 @@ compounds! {
     SerializeStructVariant::serialize_field(Name),
 }
 
+impl ser::SerializeMap for Encoder<'_> {
+    type Ok = ();
+    type Error = Never;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Done {
+        self.field(key)
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        self.field(value)
+    }
+
+    fn end(self) -> Done {
+        Ok(())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::encode;
@@ -174,7 +191,8 @@ mod tests {
                     (number, -number, number as i64, number as i32, number as i16, number as i8);
                 let value =
                     (signed, number as u64, number as u16, Some("账户"), vec![number as u8; shift]);
-                let mut bytes = Vec::new();
+                let map = std::collections::BTreeMap::from([('账', (number as f32, 0.5_f64))]);
+                let (value, mut bytes) = ((value, map), Vec::new());
                 encode(&value, &mut bytes);
                 assert_eq!(bytes, postcard::to_stdvec(&value).unwrap(), "{number}");
             }

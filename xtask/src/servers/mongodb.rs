@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use bson::{Document, RawDocument, rawdoc};
+use bson::{Document, RawDocument, RawDocumentBuf, rawdoc};
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
@@ -63,7 +63,7 @@ impl MongoDb {
     }
 
     fn wait_until_ready(&mut self) -> Result<()> {
-        let ask = |command| MongoClient::connect(self.address)?.call(&command);
+        let ask = |command: RawDocumentBuf| MongoClient::connect(self.address)?.call(&command);
         let says = |field| {
             ask(rawdoc! {"hello": 1, "$db": "admin"})
                 .is_ok_and(|reply| reply.get_bool(field).unwrap_or(false))

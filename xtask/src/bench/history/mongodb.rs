@@ -53,7 +53,7 @@ impl Database for MongoDb {
 
     /// The collection and its indexes, without the journal.
     fn disk_bytes(&mut self) -> Result<u64> {
-        self.restart()?;
+        Database::restart(self)?;
         Ok(number(&call(&mut self.connect()?, doc! {"dbStats": 1})?, "totalSize")?.try_into()?)
     }
 
