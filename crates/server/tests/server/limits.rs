@@ -112,11 +112,12 @@ fn a_client_that_stops_reading_holds_one_reply_and_is_dropped() {
 
 #[test]
 fn with_memory_spent_large_bodies_are_refused_and_small_ones_served() {
-    let server = funded_with(Limits { buffered_bytes: 90_000, ..Limits::default() });
+    // Large enough that a reply of /metrics, which counts until it has been sent, cannot tip it.
+    let server = funded_with(Limits { buffered_bytes: 900_000, ..Limits::default() });
     let mut slow = server.admin();
-    slow.send_head("POST", PATH, "Content-Length: 100000");
-    slow.write(" ".repeat(99_998));
-    eventually(|| server.metric("http_buffered_bytes") == 99_998.0);
+    slow.send_head("POST", PATH, "Content-Length: 1000000");
+    slow.write(" ".repeat(999_998));
+    eventually(|| server.metric("http_buffered_bytes") == 999_998.0);
     server.admin().call("POST", PATH, large("t")).error(503, "busy");
     server.admin().apply(json!([transfer("u", "1")]));
     slow.write("[]");
