@@ -70,7 +70,10 @@ fn watch(postgres: &Postgres, sequence: u64) -> Result<()> {
         "set statement_timeout = '20min';
          create unlogged table if not exists seen (after bigint, upto bigint, at timestamptz);
          do $$ declare before bigint := 0; now bigint; begin
-           while to_regclass('tallyhold_cursor') is null loop perform pg_sleep(0.005); end loop;
+           -- to_regclass would keep its first answer for the whole transaction.
+           while not exists (select from pg_tables where tablename = 'tallyhold_cursor') loop
+             perform pg_sleep(0.005);
+           end loop;
            while before < {sequence} loop
              perform pg_sleep(0.005);
              select sequence into now from tallyhold_cursor;
