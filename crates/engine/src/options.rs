@@ -19,7 +19,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             checkpoint_bytes: 32 << 20,
-            cache_bytes: 128 << 20,
+            cache_bytes: 96 << 20,
             queue_bytes: 32 << 20,
             disk_reserve_bytes: 256 << 20,
             journal: journal::Options::default(),
