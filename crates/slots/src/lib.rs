@@ -16,7 +16,7 @@ pub struct Slots<const TAG_BITS: u32> {
 }
 
 fn slots_for(entries: usize) -> usize {
-    (entries + entries * 5 / 8).max(SLOTS_MIN)
+    (entries + entries / 2).max(SLOTS_MIN)
 }
 
 impl<const TAG_BITS: u32> Default for Slots<TAG_BITS> {
