@@ -120,7 +120,8 @@ pub(super) fn json_bytes(bytes: impl Into<Body>) -> Response {
     response
 }
 
-/// Marks a reply that is needed most when the server is short of memory.
+/// Marks a reply of bounded size that is needed most when the server is short of memory. It stays
+/// out of the budget, or one reading of the metrics would show up in the next.
 #[derive(Clone)]
 pub(super) struct NeverShed;
 
@@ -128,12 +129,11 @@ pub(super) struct NeverShed;
 /// spent, the answer to a read is dropped; the results of a write are always sent.
 pub(super) fn within_budget(response: Response, is_read: bool, context: &Context) -> Response {
     let size = usize::try_from(response.body().size_hint().lower()).unwrap_or(usize::MAX);
-    if size <= SMALL_BYTES_MAX {
+    if size <= SMALL_BYTES_MAX || response.extensions().get::<NeverShed>().is_some() {
         return response;
     }
     let budget = &context.buffered;
-    let may_shed = is_read && response.extensions().get::<NeverShed>().is_none();
-    let mut claim = match if may_shed { budget.claim(size) } else { Ok(budget.charge(size)) } {
+    let mut claim = match if is_read { budget.claim(size) } else { Ok(budget.charge(size)) } {
         Ok(claim) => Some(claim),
         Err(spent) => return Error::from(spent).into_response(),
     };

@@ -107,12 +107,11 @@ fn a_client_that_stops_reading_holds_one_reply_and_is_dropped() {
         server.metric(r#"connections{protocol="http"}"#) == 1.0
     });
     assert!((900_000.0..2_000_000.0).contains(&most_buffered), "{most_buffered}");
-    assert_eq!(server.metric("http_buffered_bytes"), 0.0);
+    eventually(|| server.metric("http_buffered_bytes") == 0.0);
 }
 
 #[test]
 fn with_memory_spent_large_bodies_are_refused_and_small_ones_served() {
-    // Large enough that a reply of /metrics, which counts until it has been sent, cannot tip it.
     let server = funded_with(Limits { buffered_bytes: 900_000, ..Limits::default() });
     let mut slow = server.admin();
     slow.send_head("POST", PATH, "Content-Length: 1000000");
