@@ -190,6 +190,10 @@ impl Upkeep {
         self.give_up_merge.store(true, Relaxed);
         self.await_merge(machine)?;
         self.await_flush(machine, journal)?;
+        // That flush may have found the disk full, and there may be room by now.
+        self.free_bytes = u64::MAX;
+        self.retry_flush();
+        self.await_flush(machine, journal)?;
         if matches!(self.flushing, Flushing::No) {
             self.spawn_flush(machine.start_flush());
         }
