@@ -1,0 +1,1 @@
+//! Tallyhold's engine on several machines, driven by Raft.

@@ -1,0 +1,1 @@
+//! Tallyhold's pages for operators.

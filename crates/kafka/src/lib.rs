@@ -1,0 +1,1 @@
+//! Kafka topics into and out of a Tallyhold ledger.
