@@ -132,6 +132,12 @@ pub fn escape(text: &str) -> impl std::fmt::Display {
 }
 
 impl Client {
+    /// A client of the same server that sends another token.
+    pub fn with_token(&self, token: Token) -> Self {
+        let (agent, url) = (self.agent.clone(), self.url.clone());
+        Self { agent, url, token, has_reached: self.has_reached.clone() }
+    }
+
     /// `path` starts with `/`, and users' text in it has been through [`escape`].
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ClientError> {
         self.call(Method::GET, path, b"", Resend::Safe)

@@ -22,6 +22,7 @@ use output::Output;
 const EXIT_FAILED: u8 = 2;
 
 const EXAMPLES: &str = r#"Examples:
+  tallyhold demo
   tallyhold serve
   tallyhold apply '{"op":"define_asset","asset":"USD","scale":2}'
   tallyhold apply payments.jsonl

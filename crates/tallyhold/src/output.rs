@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -22,6 +24,16 @@ impl Output {
         let text = if self.json { serde_json::to_string(value)? } else { text().to_string() };
         writeln!(io::stdout(), "{text}")
     }
+}
+
+/// Shows that work of unknown length goes on, until it is dropped. Like every sign of progress, it
+/// is drawn on standard error, and only if that is a terminal.
+pub fn spinner(doing: impl Into<Cow<'static, str>>) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})");
+    let spinner = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
+    let spinner = spinner.with_message(doing).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
 }
 
 /// A user's text with its control characters escaped, so that it cannot steer a terminal.

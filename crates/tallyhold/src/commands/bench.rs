@@ -1,14 +1,14 @@
 //! `tallyhold bench`.
 
-use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitCode, Stdio};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use bench::Target;
 
 use super::serve::Listening;
+use super::throwaway::Throwaway;
 use crate::Output;
 use crate::environment::{TOKEN_VARIABLE, token_variable};
 
@@ -46,41 +46,15 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             bench::run(&args.load, &Target { url, resp_address, token })?
         }
         None => {
-            let (_server, target) = Throwaway::start(&args.scratch)?;
-            bench::run(&args.load, &target)?
+            let (_server, Listening { url, resp, data, .. }) =
+                Throwaway::start(&args.scratch, |serve| {
+                    serve.args(["--listen", "127.0.0.1:0", "--resp", "127.0.0.1:0"]);
+                    serve.args(["--log", "warn"]).env_remove(TOKEN_VARIABLE)
+                })?;
+            let token = service::read_admin_token(&data)?;
+            bench::run(&args.load, &Target { url, resp_address: resp, token })?
         }
     };
     output.print(&report, || format!("{report}\nchecked  every balance"))?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// A child server. It stops and removes its folder when its standard input closes, so nothing is
-/// left behind even if this process is killed.
-struct Throwaway(Child);
-
-impl Throwaway {
-    fn start(scratch: &Path) -> Result<(Self, Target)> {
-        let mut child = Command::new(std::env::current_exe()?)
-            .args(["serve", "--listen", "127.0.0.1:0", "--resp", "127.0.0.1:0"])
-            .args(["--json", "--log", "warn", "--throwaway-in"])
-            .arg(scratch)
-            .env_remove(TOKEN_VARIABLE)
-            .env_remove("TALLYHOLD_CONFIG")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .context("cannot start a server")?;
-        let stdout = BufReader::new(child.stdout.take().expect("it is piped"));
-        let server = Self(child);
-        let line = stdout.lines().next().context("the server did not start")??;
-        let Listening { url, resp, data, .. } = serde_json::from_str(&line)?;
-        Ok((server, Target { url, resp_address: resp, token: service::read_admin_token(&data)? }))
-    }
-}
-
-impl Drop for Throwaway {
-    fn drop(&mut self) {
-        // Waiting closes its standard input first. It reports its own errors.
-        let _ = self.0.wait();
-    }
 }

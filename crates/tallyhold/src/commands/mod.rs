@@ -8,6 +8,7 @@ mod balance;
 mod bench;
 mod cases;
 mod completions;
+mod demo;
 mod history;
 mod import;
 mod load;
@@ -17,6 +18,7 @@ mod resume;
 mod runs;
 mod serve;
 mod statement;
+mod throwaway;
 mod token;
 mod verify;
 
@@ -35,6 +37,7 @@ macro_rules! commands {
 
 // In the order of the help.
 commands! {
+    Demo => demo,
     Serve => serve,
     Apply => apply,
     Balance => balance,

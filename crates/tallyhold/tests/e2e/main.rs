@@ -5,6 +5,8 @@ mod backup;
 mod cases;
 mod clients;
 mod crashes;
+#[cfg(feature = "sqlite")]
+mod demo;
 mod harness;
 mod history;
 mod import;
