@@ -71,7 +71,12 @@ impl Writer {
 
     pub fn run(mut self) -> Result<(), EngineError> {
         self.serve().inspect_err(|error| tracing::error!(%error, "the ledger has stopped"))?;
-        self.upkeep.finish(&mut self.machine, &mut self.logger.journal())
+        self.upkeep.finish(&mut self.machine, &mut self.logger.journal())?;
+        // Without room there was no last checkpoint, and the log is still needed.
+        if !self.upkeep.lacks_room() {
+            self.logger.journal().shrink(self.machine.applied().index)?;
+        }
+        Ok(())
     }
 
     fn serve(&mut self) -> Result<(), EngineError> {

@@ -9,7 +9,7 @@ use crate::error::is_full;
 use crate::folder::{Listing, NEXT, segment_name, spare_name};
 use crate::format::{Kind, RECORD_BYTES_MAX, frame_bytes};
 use crate::recovery::{Reader, set_aside};
-use crate::segment::{Extent, Scratch, Segment};
+use crate::segment::{Extent, FIRST_SIZE_BYTES, Scratch, Segment};
 use crate::{Disk, JournalError, Recovery};
 
 /// An idle journal keeps no larger write buffer than this.
@@ -108,6 +108,25 @@ impl Journal {
         self.guarded(|journal| Ok(journal.files.release(through, journal.active.extent.first)?))
     }
 
+    /// Like [`Journal::release`], and also gives back the room that is kept for speed: the spares,
+    /// and the active segment if none of its records is needed. Call it when stopping.
+    pub fn shrink(&mut self, through: u64) -> Result<(), JournalError> {
+        self.guarded(|journal| {
+            journal.files.remove_spares()?;
+            let Extent { first, size_bytes, .. } = journal.active.extent;
+            let is_large =
+                size_bytes > FIRST_SIZE_BYTES.min(journal.files.options.segment_bytes / 2);
+            if is_large && first <= journal.last_index && journal.last_index <= through {
+                match journal.move_on(0) {
+                    Ok(()) | Err(JournalError::Full) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            journal.files.release(through, journal.active.extent.first)?;
+            Ok(journal.files.remove_spares()?)
+        })
+    }
+
     /// The index of the last record.
     pub fn last_index(&self) -> u64 {
         self.last_index
@@ -150,15 +169,22 @@ impl Journal {
         let needed_bytes = *end + room_bytes;
         let segment_bytes = self.files.options.segment_bytes;
         if needed_bytes > segment_bytes && extent.first <= self.last_index {
-            let next = self.files.start_segment(self.last_index + 1, extent.first, room_bytes)?;
-            // Only now: a link to a segment that a crash could undo would read as a lost file.
-            self.write(Kind::Link, &[])?;
-            self.files.closed.push_back(mem::replace(&mut self.active, next).extent);
+            self.move_on(room_bytes)?;
         } else if needed_bytes > extent.size_bytes {
             self.files.with_room(|_| extent.grow(&**file, needed_bytes, segment_bytes))?;
             // The length goes first, so that no crash leaves a frame in a file too short for it.
             file.sync()?;
         }
+        Ok(())
+    }
+
+    /// Ends the active segment, and starts the next with `room_bytes` reserved.
+    fn move_on(&mut self, room_bytes: u64) -> Result<(), JournalError> {
+        let previous = self.active.extent.first;
+        let next = self.files.start_segment(self.last_index + 1, previous, room_bytes)?;
+        // Only now: a link to a segment that a crash could undo would read as a lost file.
+        self.write(Kind::Link, &[])?;
+        self.files.closed.push_back(mem::replace(&mut self.active, next).extent);
         Ok(())
     }
 }
@@ -239,6 +265,10 @@ impl Files {
             // Some file systems hand out freed space only once the removal is committed.
             self.disk.sync()?;
         }
+    }
+
+    fn remove_spares(&mut self) -> io::Result<()> {
+        self.spares.drain(..).try_for_each(|spare| self.disk.remove(&spare_name(spare.first)))
     }
 
     fn release(&mut self, through: u64, active: u64) -> io::Result<()> {

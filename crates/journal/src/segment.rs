@@ -17,7 +17,7 @@ const SMALL_FRAME_BYTES: u64 = 32 << 10;
 /// The longest run of zeros, and so the longest delay, that one append takes on.
 const FILL_BYTES_MAX: u64 = 128 << 10;
 /// A file starts at this size and doubles, so that a little log stays little.
-const FIRST_SIZE_BYTES: u64 = 256 << 10;
+pub(crate) const FIRST_SIZE_BYTES: u64 = 256 << 10;
 
 /// What is known of a segment's or a spare's file without opening it.
 #[derive(Clone, Copy)]

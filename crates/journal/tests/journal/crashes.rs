@@ -22,7 +22,11 @@ impl Model {
             2 | 3 => {
                 let last = journal.last_index();
                 self.checkpoint = if rng.bool() { last } else { rng.u64(self.checkpoint..=last) };
-                if rng.u8(..4) > 0 { journal.release(self.checkpoint) } else { Ok(()) }
+                match rng.u8(..4) {
+                    0 => Ok(()),
+                    1 => journal.shrink(self.checkpoint),
+                    _ => journal.release(self.checkpoint),
+                }
             }
             _ => {
                 // Empty, small, either side of a block's capacity, and larger than a segment.

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use tallyhold_journal::sim::SimDisk;
-use tallyhold_journal::{Options, OsDisk};
+use tallyhold_journal::{Disk, Options, OsDisk};
 
-use crate::{TINY, log_of, open, open_with, random_bytes, read};
+use crate::{TINY, log_of, open, open_with, random_bytes, read, segment};
 
 #[test]
 fn an_empty_folder_starts_a_log_after_the_checkpoint() {
@@ -48,6 +48,18 @@ fn released_space_is_reused_and_spares_are_bounded() {
         assert_eq!((recovery.torn_tail, records), (None, vec![vec![round]; 7]));
         journal.release(journal.last_index()).unwrap();
     }
+}
+
+#[test]
+fn shrinking_gives_back_all_the_room_that_no_record_needs() {
+    let (disk, mut journal, records) = log_of(&[100; 50]);
+    journal.shrink(49).unwrap();
+    assert_eq!(disk.used_bytes(), TINY.segment_bytes);
+    assert_eq!(read(&disk, 49).unwrap().1, records[49..]);
+    journal.shrink(50).unwrap();
+    assert_eq!(disk.list().unwrap(), [segment(51)]);
+    assert_eq!(journal.append(&[b"x"]).unwrap(), 51);
+    assert_eq!(open(&disk, 50).unwrap().records, [b"x"]);
 }
 
 #[test]
