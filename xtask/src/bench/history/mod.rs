@@ -2,6 +2,7 @@
 //!
 //! Every answer that is timed is also compared with one worked out from the rows' generator.
 
+mod import;
 mod measure;
 mod mongodb;
 mod ours;
@@ -47,6 +48,9 @@ pub struct Options {
     /// Also time this many transfers a second, alone and beside heavy queries.
     #[arg(long, value_name = "RATE", num_args = 0..=1, default_missing_value = "10000", value_parser = value_parser!(u64).range(1..=1_000_000))]
     writes: Option<u64>,
+    /// Also time `tallyhold import` of this many rows as CSV, JSON Lines and xlsx.
+    #[arg(long, value_name = "COUNT", num_args = 0..=1, default_missing_value = "1000000", value_parser = value_parser!(u64).range(10_000..=1_000_000))]
+    import: Option<u64>,
     /// Leave MongoDB out.
     #[arg(long)]
     no_peer: bool,
@@ -88,6 +92,11 @@ pub fn run(options: &Options) -> Result<()> {
         print(vec![
             Line::new(work, Unit::Milliseconds, goal, Some(beside)).against("alone", Some(alone)),
         ]);
+    }
+
+    if let Some(rows) = options.import {
+        begin("tallyhold import", Set { rows, ..set })?;
+        print(import::lines(&binary, &scratch, Set { rows, ..set })?);
     }
 
     let more_rows =

@@ -64,14 +64,15 @@ impl Database for MongoDb {
 
 impl Client for MongoClient {
     fn insert(&mut self, set: Set, numbers: Range<u64>) -> Result<()> {
+        let [mut id, mut account, mut shop] = [itoa::Buffer::new(); 3];
         let documents = RawArrayBuf::from_iter(numbers.map(|number| set.row(number)).map(|row| {
             rawdoc! {
-                "_id": row.number.to_string(),
-                "account_no": account_number(row.account).to_string(),
+                "_id": id.format(row.number),
+                "account_no": account.format(account_number(row.account)),
                 "tx_date": DateTime::from_millis(row.at_ms),
                 "tx_amount": row.cents,
                 "kind": row.kind,
-                "counterparty": format!("shop-{}", row.counterparty),
+                "counterparty": String::from("shop-") + shop.format(row.counterparty),
                 "memo": row.memo,
             }
         }));

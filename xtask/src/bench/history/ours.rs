@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use bench::{Args, IdOrder, Protocol, Target};
 use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimePrinter;
 use serde_json::Value;
 use ureq::Agent;
 
@@ -19,6 +20,8 @@ use super::set::{
 use crate::servers::Tallyhold;
 
 const ASSET: &str = "CNY";
+/// A little more than a row takes.
+const ROW_JSON_BYTES: usize = 200;
 const BUSY_PAUSE: Duration = Duration::from_millis(20);
 const WRITE_SECONDS: u64 = 10;
 /// Enough to keep both cores of a small machine busy.
@@ -69,12 +72,14 @@ impl Http {
             let request = self.agent.post(format!("{}/v1/operations", self.url));
             match request.header("Authorization", &self.authorization).send(operations) {
                 Err(ureq::Error::StatusCode(503)) => std::thread::sleep(BUSY_PAUSE),
-                reply => break reply?.into_body().read_to_string()?,
+                reply => break reply?.into_body().read_to_vec()?,
             }
         };
+        let applied = memchr::memmem::find_iter(&results, b"\"applied\"").count();
         ensure!(
-            results.matches("\"applied\"").count() == count,
-            "not all were applied: {results:.300}"
+            applied == count,
+            "not all were applied: {:.300}",
+            String::from_utf8_lossy(&results)
         );
         Ok(())
     }
@@ -82,27 +87,32 @@ impl Http {
 
 impl Client for Http {
     fn insert(&mut self, set: Set, numbers: Range<u64>) -> Result<()> {
-        let (mut json, count) = (String::new(), numbers.clone().count());
+        let count = numbers.clone().count();
+        let mut json = String::with_capacity(count * ROW_JSON_BYTES);
+        // The client shares the server's cores, and `write!` would take a quarter of their time.
+        let mut digits = itoa::Buffer::new();
         for row in numbers.map(|number| set.row(number)) {
-            let (sign, size) = (if row.cents < 0 { "-" } else { "" }, row.cents.abs());
             json.push(if json.is_empty() { '[' } else { ',' });
-            write!(
-                json,
-                concat!(
-                    r#"{{"op":"record","id":"{}","account":"{}","asset":"{}","amount":"{}{}.{:02}","#,
-                    r#""at":"{}","kind":"{}","counterparty":"shop-{}","memo":"{}"}}"#
-                ),
-                row.number,
-                account_number(row.account),
-                ASSET,
-                sign,
-                size / 100,
-                size % 100,
-                Timestamp::from_millisecond(row.at_ms)?,
-                row.kind,
-                row.counterparty,
-                row.memo,
-            )?;
+            json += r#"{"op":"record","id":""#;
+            json += digits.format(row.number);
+            json += r#"","account":""#;
+            json += digits.format(account_number(row.account));
+            json += r#"","asset":""#;
+            json += ASSET;
+            json += if row.cents < 0 { r#"","amount":"-"# } else { r#"","amount":""# };
+            json += digits.format(row.cents.abs() / 100);
+            json += ".";
+            json += &digits.format(100 + row.cents.abs() % 100)[1..];
+            json += r#"","at":""#;
+            let at = Timestamp::from_millisecond(row.at_ms)?;
+            DateTimePrinter::new().print_timestamp(&at, &mut json)?;
+            json += r#"","kind":""#;
+            json += row.kind;
+            json += r#"","counterparty":"shop-"#;
+            json += digits.format(row.counterparty);
+            json += r#"","memo":""#;
+            json += row.memo;
+            json += r#""}"#;
         }
         self.apply(&(json + "]"), count)
     }
