@@ -11,8 +11,8 @@
 //!
 //! The store keeps each balance's postings in sorted runs, which may overlap in time, and there are
 //! three depths at which to read them. A run's *summary* settles totals when the whole run lies
-//! inside the query. Its *columns* settle every filter but those on text. Only the rows that are
-//! shown, or searched for text, need their *events*.
+//! inside the query, and that of a *span* does so for many runs. Its *columns* settle every filter
+//! but those on text. Only the rows that are shown, or searched for text, need their *events*.
 //!
 //! Nothing stored ever changes: a replaced row stays, and a later retraction takes it off. So
 //! ignoring what came after some sequence gives that moment's answer again, which is all that

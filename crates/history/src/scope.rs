@@ -1,17 +1,12 @@
 //! A part of a query's rows, and the reading of their events.
 
-use std::ops::ControlFlow;
-
 use engine::View;
 use model::{Event, Lane, Posting, Sequence};
-use store::Run;
+use store::{Run, Span, Summary};
 
 use crate::error::Result;
 use crate::snapshot::Book;
 use crate::{History, Period, Source};
-
-/// Reading on past this many unwanted events costs about as much as seeking afresh.
-const SKIP_EVENTS_MAX: u64 = 48;
 
 /// The rows of some books, in some period, that pass each book's sieve.
 #[derive(Clone, Copy)]
@@ -56,16 +51,26 @@ impl<'a> Scope<'a> {
         Self { period, ..self }
     }
 
-    /// The runs that reach into the period.
-    pub fn runs(self) -> impl Iterator<Item = (&'a Book, Lane, &'a Run)> {
-        let Period { from, to } = self.period;
+    fn may_have_rows(self, book: &Book, summary: &Summary) -> bool {
+        self.period.from <= summary.last_at
+            && summary.first_at < self.period.to
+            && summary.sequence_min <= book.sieve.as_of
+    }
+
+    /// The spans that reach into the period.
+    pub fn spans(self) -> impl Iterator<Item = (&'a Book, Lane, &'a Span)> {
         let streams = self
             .books
             .iter()
             .flat_map(move |book| self.lanes.iter().map(move |&lane| (book, lane)));
         streams
-            .flat_map(|(book, lane)| book.runs(lane).iter().map(move |run| (book, lane, run)))
-            .filter(move |(_, _, run)| from <= run.summary.last_at && run.summary.first_at < to)
+            .flat_map(|(book, lane)| book.spans(lane).iter().map(move |span| (book, lane, span)))
+            .filter(move |(book, _, span)| self.may_have_rows(book, &span.summary))
+    }
+
+    /// Those of a span's runs that reach into the period. This may read the disk.
+    pub fn runs_of(self, book: &'a Book, span: &'a Span) -> Result<impl Iterator<Item = &'a Run>> {
+        Ok(span.runs()?.iter().filter(move |run| self.may_have_rows(book, &run.summary)))
     }
 
     /// Visits the event of each of `sequences`, with that one's index, in the order of the store.
@@ -76,18 +81,18 @@ impl<'a> Scope<'a> {
     ) -> Result<()> {
         let mut wanted: Vec<(Sequence, usize)> = sequences.zip(0..).collect();
         wanted.sort_unstable();
-        for mut near in wanted.chunk_by(|one, next| next.0.0 - one.0.0 <= SKIP_EVENTS_MAX) {
-            self.view.visit_events(Sequence(near[0].0.0 - 1), |event| {
-                while let [(sequence, index), rest @ ..] = near
-                    && *sequence == event.sequence
-                {
-                    visit(*index, event);
-                    near = rest;
-                }
-                if near.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            })?;
-            assert!(near.is_empty(), "a view has the event of each of its postings");
-        }
+        let mut rest = &wanted[..];
+        let Some(&(first, _)) = rest.first() else { return Ok(()) };
+        self.view.visit_chosen_events(first, |event| {
+            while let [(sequence, index), later @ ..] = rest
+                && *sequence == event.sequence
+            {
+                visit(*index, event);
+                rest = later;
+            }
+            Some(rest.first()?.0)
+        })?;
+        assert!(rest.is_empty(), "a view has the event of each of its postings");
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use engine::ledger::Books;
 use engine::{Engine, Machine, View};
 use model::{Code, Lane, NameNumber, Problem, Sequence, Stream};
-use store::Run;
+use store::{Span, Summary};
 
 use crate::error::{Result, invalid};
 use crate::scope::Scope;
@@ -41,12 +41,12 @@ pub struct History {
 pub(crate) struct Book {
     pub names: Books,
     pub sieve: Sieve,
-    runs: [Vec<Run>; Lane::ALL.len()],
+    spans: [Vec<Span>; Lane::ALL.len()],
 }
 
 impl Book {
-    pub fn runs(&self, lane: Lane) -> &[Run] {
-        &self.runs[lane as usize]
+    pub fn spans(&self, lane: Lane) -> &[Span] {
+        &self.spans[lane as usize]
     }
 }
 
@@ -94,13 +94,15 @@ impl Snapshot {
         }
         books.sort_unstable_by(|a, b| (&a.account, &a.asset).cmp(&(&b.account, &b.asset)));
         let open = |names: Books| {
-            let mut runs: [Vec<Run>; _] = Default::default();
-            for lane in Lane::ALL.into_iter().filter(|&lane| is_wanted(filter, lane)) {
-                runs[lane as usize] = view.runs(Stream::new(names.number, lane))?;
-                runs[lane as usize].retain(|run| run.summary.sequence_min <= as_of);
-            }
+            let mut spans: [Vec<Span>; _] = Default::default();
+            let [first, .., last] = Lane::ALL.map(|lane| Stream::new(names.number, lane));
+            view.spans(first..=last, |stream, span| {
+                if is_wanted(filter, stream.lane()) {
+                    spans[stream.lane() as usize].push(span);
+                }
+            })?;
             let sieve = Sieve::new(filter, as_of, kind, counterparty, names.scale);
-            Ok(Book { names, sieve, runs })
+            Ok(Book { names, sieve, spans })
         };
         let books = books.into_iter().map(open).collect::<Result<_>>()?;
         Ok(History { query, view, as_of, books })
@@ -132,20 +134,29 @@ impl History {
         let Query { report, filter, by, .. } = &self.query;
         // The search for a supplied balance may have to go on past the period.
         let scope = if *report == Report::Balance { Scope::whole(self) } else { self.scope() };
-        let cost = scope.runs().map(|(book, lane, run)| {
+        let mut cost = 0;
+        scope.spans().any(|(book, lane, span)| {
             let reads_events = !filter.text.is_empty()
                 || *report == Report::Statement
                 || (*report == Report::Balance && lane == Lane::Recorded);
-            let rows = u64::from(run.summary.count);
-            if reads_events {
-                rows * EVENT_COST_ROWS
-            } else if by.is_none() && book.sieve.passes_all(&run.summary, filter.period) {
-                1
-            } else {
-                rows
-            }
-        });
-        cost.sum::<u64>() > LIGHT_ROWS_MAX
+            let cost_of = |summary: &Summary| {
+                let rows = u64::from(summary.count);
+                if reads_events {
+                    rows * EVENT_COST_ROWS
+                } else if by.is_none() && book.sieve.passes_all(summary, filter.period) {
+                    1
+                } else {
+                    rows
+                }
+            };
+            // A span that cannot be read fails the query itself, wherever that runs.
+            let of_runs = || scope.runs_of(book, span).into_iter().flatten();
+            cost += match cost_of(&span.summary) {
+                1 => 1,
+                _ => of_runs().map(|run| cost_of(&run.summary)).sum(),
+            };
+            cost > LIGHT_ROWS_MAX
+        })
     }
 
     pub(crate) fn scope(&self) -> Scope<'_> {

@@ -9,7 +9,7 @@ use ethnum::I256;
 use foldhash::HashMap;
 use model::{Amount, Code, Lane, Problem, Sequence, Time};
 use serde::Serialize;
-use store::{Rows, Summary};
+use store::{Rows, Run, Summary};
 
 use crate::calendar::{Calendar, day_of};
 use crate::entry::Facts;
@@ -98,7 +98,10 @@ impl History {
         mut on_match: impl FnMut(Row<'a>),
     ) -> Result<Tally<'a>> {
         let (scope, mut tally, mut batch) = (self.scope(), Tally::default(), Vec::new());
-        let (mut opener, mut runs) = Opener::new(scope);
+        let ((mut opener, spans), mut runs) = (Opener::new(scope), Vec::new());
+        for (book, lane, span) in spans {
+            runs.extend(scope.runs_of(book, span)?.map(|run| (book, lane, run)));
+        }
         runs.sort_unstable_by_key(|(_, _, run)| run.summary.sequence_min);
         for (number, &(book, lane, run)) in (1..).zip(&runs) {
             batch.extend(opener.open(book, lane, run)?.rows());
@@ -208,7 +211,7 @@ impl Keys<'_> {
     }
 }
 
-/// Some rows of one run, which is short enough for their sums to fit.
+/// Some rows of one span, whose sums fit.
 #[derive(Clone, Copy, Default)]
 struct Part {
     money_in: i128,
@@ -283,35 +286,59 @@ pub(crate) struct Tally<'a>(BTreeMap<(&'a str, u8), HashMap<i64, Figures>>);
 impl<'a> Tally<'a> {
     fn of_columns(scope: Scope<'a>, keys: &mut Keys<'_>) -> Result<Self> {
         let (mut tally, mut picks) = (Self::default(), Vec::new());
-        for (book, lane, run) in scope.runs() {
-            let (groups, summary) = (tally.asset(book), &run.summary);
-            let shared_key = keys.of_run(summary);
-            if let Some(key) = shared_key
-                && book.sieve.passes_all(summary, scope.period)
-            {
-                let Summary { money_in, money_out, count, .. } = *summary;
-                let part = Part { money_in: money_in.0, net: (money_in - money_out).0, count };
-                groups.entry(key).or_default().add(lane, part, || None);
+        for (book, lane, span) in scope.spans() {
+            if tally.add_summary(scope, keys, (book, lane), &span.summary) {
                 continue;
             }
-            let rows = run.open()?;
-            book.sieve.pick(summary, &rows, scope.period, &mut picks);
-            let mut rest = &picks[..];
-            while let Some(&first) = rest.first() {
-                let key = keys.of_index(&rows, first as usize);
-                let differs = |&index: &u32| keys.of_index(&rows, index as usize) != key;
-                let others =
-                    shared_key.is_none().then(|| rest[1..].iter().position(differs)).flatten();
-                let alike;
-                (alike, rest) = rest.split_at(others.map_or(rest.len(), |others| others + 1));
-                let mut part = Part::default();
-                alike.iter().for_each(|&index| part.push(rows.amount(index as usize)));
-                let example = || Some(Row { book, lane, posting: rows.get(first as usize) });
-                groups.entry(key).or_default().add(lane, part, example);
+            for run in scope.runs_of(book, span)? {
+                if !tally.add_summary(scope, keys, (book, lane), &run.summary) {
+                    tally.add_rows(scope, keys, (book, lane), run, &mut picks)?;
+                }
             }
-            tally.check_size()?;
         }
         Ok(tally)
+    }
+
+    /// False, with nothing added, unless all the summary's rows pass and are of one group.
+    fn add_summary(
+        &mut self,
+        scope: Scope<'a>,
+        keys: &mut Keys<'_>,
+        (book, lane): (&'a Book, Lane),
+        summary: &Summary,
+    ) -> bool {
+        let key = keys.of_run(summary).filter(|_| book.sieve.passes_all(summary, scope.period));
+        let Some(key) = key else { return false };
+        let Summary { money_in, money_out, count, .. } = *summary;
+        let part = Part { money_in: money_in.0, net: (money_in - money_out).0, count };
+        self.asset(book).entry(key).or_default().add(lane, part, || None);
+        true
+    }
+
+    fn add_rows(
+        &mut self,
+        scope: Scope<'a>,
+        keys: &mut Keys<'_>,
+        (book, lane): (&'a Book, Lane),
+        run: &Run,
+        picks: &mut Vec<u32>,
+    ) -> Result<()> {
+        let (groups, rows) = (self.asset(book), run.open()?);
+        let is_one_group = keys.of_run(&run.summary).is_some();
+        book.sieve.pick(&run.summary, &rows, scope.period, picks);
+        let mut rest = &picks[..];
+        while let Some(&first) = rest.first() {
+            let key = keys.of_index(&rows, first as usize);
+            let differs = |&index: &u32| keys.of_index(&rows, index as usize) != key;
+            let others = if is_one_group { None } else { rest[1..].iter().position(differs) };
+            let alike;
+            (alike, rest) = rest.split_at(others.map_or(rest.len(), |others| others + 1));
+            let mut part = Part::default();
+            alike.iter().for_each(|&index| part.push(rows.amount(index as usize)));
+            let example = || Some(Row { book, lane, posting: rows.get(first as usize) });
+            groups.entry(key).or_default().add(lane, part, example);
+        }
+        Ok(self.check_size()?)
     }
 
     fn asset(&mut self, book: &'a Book) -> &mut HashMap<i64, Figures> {

@@ -6,13 +6,13 @@ use std::ops::ControlFlow;
 
 use foldhash::{HashMap, HashSet};
 use model::{BalanceNumber, Lane, Sequence, Time};
-use store::{Rows, Run};
+use store::{Rows, Run, Span, Summary};
 
 use crate::entry::Facts;
 use crate::error::Result;
 use crate::scope::{Row, Scope};
 use crate::snapshot::Book;
-use crate::{Order, Period, Position};
+use crate::{Order, Position};
 
 /// How many rows' events are read together, in the order of the store.
 pub(crate) const BATCH_ROWS: usize = 1024;
@@ -29,8 +29,8 @@ impl Order {
         }
     }
 
-    /// Ranks that none of the run's rows lies before, and none after.
-    fn bounds(self, Run { summary, .. }: &Run) -> (Position, Position) {
+    /// Ranks that none of the summary's rows lies before, and none after.
+    fn bounds(self, summary: &Summary) -> (Position, Position) {
         let oldest = Position { at: summary.first_at, sequence: summary.sequence_min, leg: 0 };
         let newest =
             Position { at: summary.last_at, sequence: summary.sequence_max, leg: u64::MAX };
@@ -41,8 +41,8 @@ impl Order {
 
 /// Opens runs, and leaves out the rows that have been replaced or deleted.
 pub(crate) struct Opener<'a> {
-    period: Period,
-    unread: HashMap<BalanceNumber, Vec<&'a Run>>,
+    scope: Scope<'a>,
+    unread: HashMap<BalanceNumber, Vec<&'a Span>>,
     retracted: HashSet<Sequence>,
 }
 
@@ -55,35 +55,37 @@ pub(crate) struct Opened<'a> {
 }
 
 impl<'a> Opener<'a> {
-    /// Also gives the runs that are worth opening.
-    pub fn new(scope: Scope<'a>) -> (Self, Vec<(&'a Book, Lane, &'a Run)>) {
-        let (mut unread, mut runs) = (HashMap::<_, Vec<_>>::default(), Vec::new());
-        for (book, lane, run) in scope.runs() {
+    /// Also gives the spans that are worth opening.
+    pub fn new(scope: Scope<'a>) -> (Self, Vec<(&'a Book, Lane, &'a Span)>) {
+        let (mut unread, mut spans) = (HashMap::<_, Vec<_>>::default(), Vec::new());
+        for (book, lane, span) in scope.spans() {
             match lane {
-                Lane::Retracted => unread.entry(book.names.number).or_default().push(run),
-                _ => runs.push((book, lane, run)),
+                Lane::Retracted => unread.entry(book.names.number).or_default().push(span),
+                _ => spans.push((book, lane, span)),
             }
         }
-        (Self { period: scope.period, unread, retracted: HashSet::default() }, runs)
+        (Self { scope, unread, retracted: HashSet::default() }, spans)
     }
 
     pub fn open(&mut self, book: &'a Book, lane: Lane, run: &Run) -> Result<Opened<'a>> {
-        let (rows, mut picks) = (run.open()?, Vec::new());
-        book.sieve.pick(&run.summary, &rows, self.period, &mut picks);
+        let (rows, mut picks, period) = (run.open()?, Vec::new(), self.scope.period);
+        book.sieve.pick(&run.summary, &rows, period, &mut picks);
         if lane == Lane::Recorded
             && let Some(unread) = self.unread.get_mut(&book.names.number)
         {
             // A retraction has the time of its row, and passes the same sieve.
-            let overlaps = |other: &mut &Run| {
+            let overlaps = |other: &mut &Span| {
                 other.summary.first_at <= run.summary.last_at
                     && run.summary.first_at <= other.summary.last_at
             };
             let mut passing = Vec::new();
-            for run in unread.extract_if(.., overlaps) {
-                let rows = run.open()?;
-                book.sieve.pick(&run.summary, &rows, self.period, &mut passing);
-                let replaced = |&index: &u32| Sequence(rows.get(index as usize).leg);
-                self.retracted.extend(passing.iter().map(replaced));
+            for span in unread.extract_if(.., overlaps) {
+                for run in self.scope.runs_of(book, span)? {
+                    let rows = run.open()?;
+                    book.sieve.pick(&run.summary, &rows, period, &mut passing);
+                    let replaced = |&index: &u32| Sequence(rows.get(index as usize).leg);
+                    self.retracted.extend(passing.iter().map(replaced));
+                }
             }
             picks.retain(|&index| !self.retracted.contains(&rows.sequence(index as usize)));
         }
@@ -107,37 +109,58 @@ pub(crate) struct Walk<'a> {
     /// The rank of the last row that an earlier page gave.
     after: Option<Position>,
     opener: Opener<'a>,
-    runs: Vec<(&'a Book, Lane, &'a Run)>,
-    /// For each of `runs`, once it is open and until it is used up. Its next row is its last pick.
-    opened: Vec<Option<Box<Opened<'a>>>>,
-    /// Each run's index, under the rank of its next row or, unopened, the least that this can be.
+    /// Each is taken while it has its turn, and for good once it is used up.
+    sources: Vec<Option<Source<'a>>>,
+    /// Each source's index, under the rank of its next row or, unopened, the least that this can be.
     queue: BinaryHeap<Reverse<(Position, usize)>>,
+}
+
+/// Rows that wait for their turn.
+enum Source<'a> {
+    Span(&'a Book, Lane, &'a Span),
+    Run(&'a Book, Lane, &'a Run),
+    /// Its next row is its last pick.
+    Opened(Box<Opened<'a>>),
 }
 
 impl<'a> Walk<'a> {
     pub fn new(scope: Scope<'a>, order: Order, after: Option<Position>) -> Self {
         let after = after.map(|position| order.rank(position));
-        let (opener, runs) = Opener::new(scope);
-        let waiting = runs.iter().enumerate().filter_map(|(index, (_, _, run))| {
-            let (first, last) = order.bounds(run);
-            (Some(last) > after).then_some(Reverse((first, index)))
-        });
-        let (queue, opened) = (waiting.collect(), runs.iter().map(|_| None).collect());
-        Self { scope, order, after, opener, runs, opened, queue }
+        let (opener, spans) = Opener::new(scope);
+        let (sources, queue) = Default::default();
+        let mut walk = Self { scope, order, after, opener, sources, queue };
+        for (book, lane, span) in spans {
+            walk.add(&span.summary, Source::Span(book, lane, span));
+        }
+        walk
+    }
+
+    fn add(&mut self, summary: &Summary, source: Source<'a>) {
+        let (first, last) = self.order.bounds(summary);
+        if Some(last) > self.after {
+            self.queue.push(Reverse((first, self.sources.len())));
+            self.sources.push(Some(source));
+        }
     }
 
     fn next(&mut self) -> Result<Option<Row<'a>>> {
         while let Some(Reverse((_, index))) = self.queue.pop() {
-            let (opened, row) = match self.opened[index].take() {
-                Some(mut opened) => {
+            let (opened, row) = match self.sources[index].take().expect("it is queued once") {
+                Source::Span(book, lane, span) => {
+                    for run in self.scope.runs_of(book, span)? {
+                        self.add(&run.summary, Source::Run(book, lane, run));
+                    }
+                    continue;
+                }
+                Source::Run(book, lane, run) => (self.open(book, lane, run)?, None),
+                Source::Opened(mut opened) => {
                     let row = opened.picks.pop().map(|pick| opened.row(pick));
                     (opened, row)
                 }
-                None => (self.open(index)?, None),
             };
             if let Some(&pick) = opened.picks.last() {
                 self.queue.push(Reverse((self.order.rank(opened.row(pick).posting.into()), index)));
-                self.opened[index] = Some(opened);
+                self.sources[index] = Some(Source::Opened(opened));
             }
             if row.is_some() {
                 return Ok(row);
@@ -146,8 +169,7 @@ impl<'a> Walk<'a> {
         Ok(None)
     }
 
-    fn open(&mut self, index: usize) -> Result<Box<Opened<'a>>> {
-        let (book, lane, run) = self.runs[index];
+    fn open(&mut self, book: &'a Book, lane: Lane, run: &Run) -> Result<Box<Opened<'a>>> {
         let mut opened = self.opener.open(book, lane, run)?;
         if self.order == Order::OldestFirst {
             opened.picks.reverse();

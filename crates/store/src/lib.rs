@@ -10,6 +10,7 @@
 //! Everything is kept in sorted key-value [`Shelves`], in values of a few kilobytes: one key for
 //! each event, id or posting would cost more than all the rest of an operation.
 
+mod column;
 mod error;
 mod events;
 mod flush;
@@ -25,7 +26,7 @@ pub use events::ChainHash;
 pub use flush::{Change, Flush, Flushed};
 pub use ids::Lookup;
 pub use mark::{Checkpoint, Identity, LedgerId};
-pub use postings::{Merge, Merged, Rows, Run, Summary};
+pub use postings::{Merge, Merged, Rows, Run, Span, Summary};
 #[cfg(feature = "sim")]
 pub use shelves::sim;
 pub use shelves::{Bytes, DiskShelves, Fill, Shelf, Shelves, Visit};

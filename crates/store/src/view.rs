@@ -1,6 +1,6 @@
 //! The reader's side of the store.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
 use model::{Event, EventBytes, Key, Sequence, Stream};
@@ -8,7 +8,7 @@ use model::{Event, EventBytes, Key, Sequence, Stream};
 use crate::error::Result;
 use crate::events::Events;
 use crate::postings::{RecentView, Segment};
-use crate::{ChainHash, Lookup, Run, Shelf};
+use crate::{ChainHash, Lookup, Run, Shelf, Span};
 
 /// The store as of one sequence. Its calls may read the disk. It keeps unflushed events in memory
 /// and merged segments on disk for as long as it lives, so take a new one for each piece of work.
@@ -46,6 +46,16 @@ impl View {
         self.events.visit_stored(Sequence(after.0.saturating_add(1)), visit)
     }
 
+    /// Visits the event `first`, and then each later one that `visit` asks for. Those between are
+    /// not decoded, and those far between are not read.
+    pub fn visit_chosen_events(
+        &self,
+        first: Sequence,
+        visit: impl FnMut(&Event<'_>) -> Option<Sequence>,
+    ) -> Result<()> {
+        self.events.visit_wanted(first, visit)
+    }
+
     /// What `read` makes of one event, which must exist.
     pub fn read_event<T>(
         &self,
@@ -67,15 +77,30 @@ impl View {
 
     /// All the postings of a stream, as runs in no order. The view must be for its balance.
     pub fn runs(&self, stream: Stream) -> Result<Vec<Run>> {
-        let index =
-            self.streams.binary_search(&stream).expect("the view was made for this balance");
-        let mut runs = Vec::new();
-        for segment in self.segments.iter() {
-            segment.runs(stream, &mut runs)?;
-        }
-        for recent in &self.recent {
-            recent.runs(index, self.run_rows, &mut runs);
+        let (mut spans, mut runs) = (Vec::new(), Vec::new());
+        self.spans(stream..=stream, |_, span| spans.push(span))?;
+        for span in spans {
+            runs.extend_from_slice(span.runs()?);
         }
         Ok(runs)
+    }
+
+    /// Like [`View::runs`], for neighbouring streams at once and with their runs left in spans.
+    pub fn spans(
+        &self,
+        streams: RangeInclusive<Stream>,
+        mut visit: impl FnMut(Stream, Span),
+    ) -> Result<()> {
+        for segment in self.segments.iter() {
+            segment.spans(streams.clone(), &mut visit)?;
+        }
+        for stream in (streams.start().0..=streams.end().0).map(Stream) {
+            let index =
+                self.streams.binary_search(&stream).expect("the view was made for this balance");
+            for recent in &self.recent {
+                recent.runs(index, self.run_rows, |run| visit(stream, run.into()));
+            }
+        }
+        Ok(())
     }
 }

@@ -117,12 +117,18 @@ fn freezes_and_releases_show_on_request_and_are_neither_in_nor_out() {
 
 #[test]
 fn totals_may_pass_128_bits() {
-    let mut books = Books::new(16_384);
-    let largest = format!("{}.99", "9".repeat(32));
-    books.apply((0..20_000).map(|n| record(n, NOON, &largest, json!({}))));
-    let sum = format!("1{}800.00", "9".repeat(33));
-    assert_eq!(books.groups("ada")["totals"]["USD"]["in"], sum);
-    assert_eq!(books.groups("ada?min=1")["totals"]["USD"]["in"], sum);
+    // The longest runs that there are, and short ones whose sums would not fit one span.
+    for run_rows in [16_384, 1024] {
+        let mut books = Books::new(run_rows);
+        let largest = format!("{}.99", "9".repeat(32));
+        books.apply((0..20_000).map(|n| record(n, NOON, &largest, json!({}))));
+        if run_rows == 1024 {
+            books.flush();
+        }
+        let sum = format!("1{}800.00", "9".repeat(33));
+        assert_eq!(books.groups("ada")["totals"]["USD"]["in"], sum);
+        assert_eq!(books.groups("ada?min=1")["totals"]["USD"]["in"], sum);
+    }
 }
 
 #[test]
@@ -182,7 +188,9 @@ fn a_page_with_its_totals_leaves_most_runs_unopened() {
     let (first, page) = reads("ada?limit=800");
     let (later, _) = reads(&format!("ada?limit=5&cursor={}", page["next"].as_str().unwrap()));
     let (scanned, _) = reads("ada?limit=5&min=1");
-    assert!(first < 60 && later < 6 && scanned >= 100, "{first}, {later} and {scanned} reads");
+    assert!(first < 75 && later < 6 && scanned >= 100, "{first}, {later} and {scanned} reads");
+    let (whole, page) = reads("ada?limit=5");
+    assert!(whole < 6 && page["totals"]["USD"]["count"] == 1600, "{whole} reads for {page}");
     assert!(!books.ask(Report::Entries, "ada").unwrap().is_heavy());
     assert!(books.ask(Report::Entries, "ada?q=rent").unwrap().is_heavy());
 }

@@ -14,7 +14,7 @@ impl Events {
         let broken = |sequence| {
             self.shelf.damaged(format!("the hash chain is broken before event {sequence}"))
         };
-        self.walk(Sequence(1), |sequence, _, through| {
+        self.walk_hashed(Sequence(1), |sequence, through| {
             if Block::parse(through).is_none_or(|block| block.before != expected) {
                 return Err(broken(sequence));
             }

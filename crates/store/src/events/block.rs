@@ -14,7 +14,7 @@ use std::fmt;
 use model::Sequence;
 use serde::{Deserialize, Serialize};
 
-const HEADER_BYTES: usize = 8 + 32;
+pub(super) const HEADER_BYTES: usize = 8 + 32;
 
 /// Stands for every event up to some sequence. It prints as 64 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 
 mod audit;
 mod block;
+mod records;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -12,9 +13,16 @@ use std::sync::Arc;
 use block::Block;
 pub use block::ChainHash;
 use model::{Event, Sequence};
+use records::{Packer, Records};
 
 use crate::error::Result;
 use crate::{Bytes, Shelf, StoreError};
+
+/// Reading on past this many unwanted events costs about as much as seeking afresh.
+const SKIP_EVENTS_MAX: u64 = 64;
+
+/// The event that a walk wants next, if any. It lies after those that it has had.
+type Wanted = Option<Sequence>;
 
 /// Full blocks that are not on the shelf yet, each with its last sequence.
 #[derive(Default)]
@@ -23,14 +31,16 @@ pub(crate) struct Unflushed(boxcar::Vec<(Sequence, Bytes)>);
 impl Unflushed {
     pub fn write_to(&self, shelf: &dyn Shelf) -> Result<()> {
         shelf.load(&mut |fill| {
-            let mut blocks = self.0.iter();
-            blocks
-                .try_for_each(|(_, (last, bytes))| fill(&last.0.to_be_bytes(), Some(bytes.clone())))
+            let mut packer = Packer::default();
+            self.0.iter().try_for_each(|(_, (last, bytes))| {
+                let stored = packer.pack(bytes).map_or_else(|| bytes.clone(), Bytes::from);
+                fill(&last.0.to_be_bytes(), Some(stored))
+            })
         })
     }
 
-    /// The blocks from the one that holds `sequence` on.
-    fn from(&self, sequence: Sequence) -> impl Iterator<Item = &Bytes> {
+    /// The first block that does not end before `sequence`.
+    fn find(&self, sequence: Sequence) -> Option<&[u8]> {
         let (mut low, mut high) = (0, self.0.count());
         while low < high {
             let middle = low.midpoint(high);
@@ -40,7 +50,7 @@ impl Unflushed {
                 high = middle;
             }
         }
-        (low..).map_while(|index| Some(&self.0.get(index)?.1))
+        Some(&self.0.get(low)?.1)
     }
 }
 
@@ -103,40 +113,110 @@ impl Events {
         self.shelf.damaged(format!("event {sequence} is missing or cannot be read"))
     }
 
-    /// Visits the stored form of each event from `start` on, with its block up to its end.
+    /// Visits the block that holds `start`, and then that of each event that `visit` wants.
+    fn walk_blocks(
+        &self,
+        start: Sequence,
+        mut visit: impl FnMut(Sequence, &[u8]) -> Result<Wanted>,
+    ) -> Result<()> {
+        let mut wanted = Some(start);
+        while let Some(sought) = wanted.filter(|&sought| sought <= self.last) {
+            if sought >= self.shelved_before {
+                let mut unflushed = self.flushing.iter().chain([&self.unflushed]);
+                let block = unflushed.find_map(|blocks| blocks.find(sought));
+                wanted = visit(sought, block.unwrap_or(&self.open))?;
+            } else {
+                self.shelf.scan(&sought.0.to_be_bytes(), &mut |key, block| {
+                    let last = key.try_into().map_err(|_| self.missing(sought))?;
+                    let last = u64::from_be_bytes(last);
+                    if let Some(next) = wanted.filter(|next| next.0 <= last) {
+                        wanted = visit(next, &block)?;
+                    }
+                    let is_near = wanted.is_some_and(|next| {
+                        next < self.shelved_before && next.0.saturating_sub(last) <= SKIP_EVENTS_MAX
+                    });
+                    Ok(if is_near { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+                })?;
+            }
+            if wanted == Some(sought) {
+                return Err(self.missing(sought));
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits the stored form of the event `start`, and then of each that `visit` wants.
     fn walk(
         &self,
         start: Sequence,
-        mut visit: impl FnMut(Sequence, &[u8], &[u8]) -> Result<ControlFlow<()>>,
+        mut visit: impl FnMut(Sequence, &[u8]) -> Result<Wanted>,
     ) -> Result<()> {
-        let (mut next, mut done) = (start, start > self.last);
-        // Returns whether the walk is over.
-        let mut walk_block = |next: &mut Sequence, bytes: &[u8]| {
-            let block = Block::parse(bytes).filter(|block| block.first <= *next);
-            let block = block.ok_or_else(|| self.missing(*next))?;
-            for (sequence, event, through) in block.events().skip((next.0 - block.first.0) as usize)
-            {
-                *next = sequence.next();
-                if visit(sequence, event, through)?.is_break() || sequence == self.last {
-                    return Ok(true);
+        let mut event = Vec::new();
+        self.walk_blocks(start, |start, bytes| {
+            let mut wanted = Some(start);
+            // A block that the writer has filled since may go on past this clone's last event.
+            let mut visit = |at, event: &[u8]| Ok(visit(at, event)?.filter(|&it| it <= self.last));
+            if Records::is_packed(bytes) {
+                let records = Records::parse(bytes).filter(|records| records.first <= start);
+                let records = records.ok_or_else(|| self.missing(start))?;
+                while let Some(next) = wanted
+                    && let position = next.0 - records.first.0
+                    && position < records.count as u64
+                {
+                    records
+                        .event(position as usize, &mut event)
+                        .ok_or_else(|| self.missing(next))?;
+                    wanted = visit(next, &event)?;
+                }
+            } else {
+                let mut events = self.parse_block(start, bytes)?.events();
+                while let Some(next) = wanted
+                    && let Some((_, event, _)) = events.find(|&(sequence, ..)| sequence == next)
+                {
+                    wanted = visit(next, event)?;
                 }
             }
-            Ok(false)
-        };
-        if !done && next < self.shelved_before {
-            self.shelf.scan(&start.0.to_be_bytes(), &mut |_, bytes| {
-                done = walk_block(&mut next, &bytes)?;
-                let stop = done || next >= self.shelved_before;
-                Ok(if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-            })?;
-        }
-        for unflushed in self.flushing.iter().chain([&self.unflushed]) {
-            let mut blocks = (!done).then(|| unflushed.from(next)).into_iter().flatten();
-            while !done && let Some(bytes) = blocks.next() {
-                done = walk_block(&mut next, bytes)?;
+            Ok(wanted)
+        })
+    }
+
+    /// Visits each event from `start` on, with the bytes whose hash is the chain's at that event.
+    fn walk_hashed(
+        &self,
+        start: Sequence,
+        mut visit: impl FnMut(Sequence, &[u8]) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        self.walk_blocks(start, |start, bytes| {
+            let unpack = || Records::parse(bytes)?.unpack();
+            let unpacked = Records::is_packed(bytes).then(unpack);
+            let unpacked = unpacked.map(|it| it.ok_or_else(|| self.missing(start))).transpose()?;
+            let block = self.parse_block(start, unpacked.as_deref().unwrap_or(bytes))?;
+            let mut next = start;
+            for (sequence, _, through) in block.events().skip((start.0 - block.first.0) as usize) {
+                if visit(sequence, through)?.is_break() || sequence == self.last {
+                    return Ok(None);
+                }
+                next = sequence.next();
             }
-        }
-        if done || walk_block(&mut next, &self.open)? { Ok(()) } else { Err(self.missing(next)) }
+            Ok(Some(next))
+        })
+    }
+
+    fn parse_block<'a>(&self, sought: Sequence, bytes: &'a [u8]) -> Result<Block<'a>> {
+        Block::parse(bytes)
+            .filter(|block| block.first <= sought)
+            .ok_or_else(|| self.missing(sought))
+    }
+
+    /// Visits the event `start`, and then each that `visit` wants.
+    pub fn visit_wanted(
+        &self,
+        start: Sequence,
+        mut visit: impl FnMut(&Event<'_>) -> Wanted,
+    ) -> Result<()> {
+        self.walk(start, |sequence, bytes| {
+            Ok(visit(&Event::decode(sequence, bytes).map_err(|_| self.missing(sequence))?))
+        })
     }
 
     pub fn visit(
@@ -144,9 +224,7 @@ impl Events {
         start: Sequence,
         mut visit: impl FnMut(&Event<'_>) -> ControlFlow<()>,
     ) -> Result<()> {
-        self.walk(start, |sequence, bytes, _| {
-            Ok(visit(&Event::decode(sequence, bytes).map_err(|_| self.missing(sequence))?))
-        })
+        self.visit_wanted(start, |event| visit(event).is_continue().then(|| event.sequence.next()))
     }
 
     pub fn visit_stored(
@@ -154,7 +232,9 @@ impl Events {
         start: Sequence,
         mut visit: impl FnMut(Sequence, &[u8]) -> ControlFlow<()>,
     ) -> Result<()> {
-        self.walk(start, |sequence, bytes, _| Ok(visit(sequence, bytes)))
+        self.walk(start, |sequence, bytes| {
+            Ok(visit(sequence, bytes).is_continue().then(|| sequence.next()))
+        })
     }
 
     /// What `read` makes of one event, which must exist.
@@ -174,7 +254,7 @@ impl Events {
             return Ok(Some(open.before));
         }
         let mut hash = None;
-        self.walk(sequence.max(Sequence(1)), |_, _, through| {
+        self.walk_hashed(sequence.max(Sequence(1)), |_, through| {
             hash = match sequence {
                 Sequence(0) => Block::parse(through).map(|block| block.before),
                 _ => Some(ChainHash::of(through)),

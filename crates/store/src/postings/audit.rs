@@ -21,7 +21,15 @@ impl Segment {
                 if is_sorted { Ok(()) } else { Err(wrong("has a run that is out of order")) }
             };
             let entry = reader.entry()?;
-            for (summary, value) in entry.runs {
+            for &(whole, value) in &entry.bundles {
+                let mut parts = self.bundle(value)?.into_iter().map(|(summary, _)| summary);
+                if parts.next().and_then(|first| parts.try_fold(first, Summary::join))
+                    != Some(whole)
+                {
+                    return Err(wrong("has a bundle that does not match its summary"));
+                }
+            }
+            for (summary, value) in self.runs_of(&entry)? {
                 let rows = self.rows(value)?;
                 take(&rows)?;
                 if Summary::of(rows.iter()) != summary {

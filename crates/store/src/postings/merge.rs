@@ -61,7 +61,7 @@ impl Merge {
                 rows.clear();
                 for reader in readers.iter_mut().filter(|reader| reader.stream() == Some(stream)) {
                     let entry = reader.entry()?;
-                    for (summary, value) in entry.runs {
+                    for (summary, value) in reader.segment.runs_of(&entry)? {
                         if summary.count as usize >= self.options.run_rows / 2 {
                             writer.add_packed(summary, reader.segment.value(value)?)?;
                         } else {

@@ -1,7 +1,8 @@
 //! Postings by account.
 //!
 //! They gather in [`Recent`]. Each flush sorts them into a [`Segment`], and a [`Merge`] later joins
-//! small segments into large ones. A reader sees a stream as [`Run`]s from all of these.
+//! small segments into large ones. A reader sees a stream as [`Run`]s from all of these, which
+//! come in [`Span`]s.
 
 mod audit;
 mod merge;
@@ -9,9 +10,11 @@ mod recent;
 mod rows;
 mod run;
 mod segment;
+mod span;
 
 pub use merge::{Merge, Merged};
 pub(crate) use recent::{RECENT_POSTING_BYTES, Recent, RecentView};
 pub use rows::Rows;
 pub use run::{Run, Summary};
 pub(crate) use segment::{SEGMENT_PREFIX, Segment, SegmentLabel};
+pub use span::Span;

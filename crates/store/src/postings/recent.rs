@@ -146,8 +146,8 @@ pub(crate) struct RecentView {
 }
 
 impl RecentView {
-    /// Adds the runs of the view's stream at `index` to `runs`.
-    pub fn runs(&self, index: usize, run_rows: usize, runs: &mut Vec<Run>) {
+    /// Visits the runs of the view's stream at `index`.
+    pub fn runs(&self, index: usize, run_rows: usize, mut visit: impl FnMut(Run)) {
         let (mut position, mut rows) = (self.latest[index], Vec::new());
         while let Some(index) = position.checked_sub(1) {
             let link = self.links.get(index);
@@ -155,7 +155,7 @@ impl RecentView {
             position = link.before;
             if position == 0 || rows.len() == run_rows {
                 rows.sort_unstable();
-                runs.push(Run::in_memory(Rows::of(&rows)));
+                visit(Run::in_memory(Rows::of(&rows)));
                 rows.clear();
             }
         }

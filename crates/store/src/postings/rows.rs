@@ -2,17 +2,16 @@
 //!
 //! ```text
 //! rows    count (varint)   column × 7
-//! column  least value (signed varint)   width (1 byte)   each value less the least, in that width
 //! ```
 //!
-//! A column whose values are all the same takes no room, and a single row has no widths. Fixed
-//! widths let a query read one column, or one row, without unpacking the rest.
+//! A query can read one [`Column`], or one row, without unpacking the rest.
 
 use std::ops::Range;
 
 use model::{Amount, NameNumber, Posting, Sequence, Time};
 
 use crate::Bytes;
+use crate::column::{self, Column};
 
 const AT: usize = 0;
 const SEQUENCE: usize = 1;
@@ -37,31 +36,7 @@ pub(super) fn pack(rows: &[Posting], bytes: &mut Vec<u8>) {
 
 #[inline]
 fn pack_column(rows: &[Posting], bytes: &mut Vec<u8>, value: impl Fn(&Posting) -> i64) {
-    let bounds = |(least, most): (i64, i64), value: i64| (least.min(value), most.max(value));
-    let (least, most) = rows.iter().map(&value).fold((i64::MAX, i64::MIN), bounds);
-    model::encode(&least, bytes);
-    if rows.len() == 1 {
-        return;
-    }
-    let width = (u64::BITS - most.abs_diff(least).leading_zeros()).div_ceil(8) as usize;
-    bytes.push(width as u8);
-    if width > 0 {
-        // Each value is written as eight bytes, and the next one overwrites the excess.
-        let start = bytes.len();
-        bytes.resize(start + rows.len() * width + 8, 0);
-        for (row, offset) in rows.iter().zip((start..).step_by(width)) {
-            bytes[offset..offset + 8].copy_from_slice(&value(row).abs_diff(least).to_le_bytes());
-        }
-        bytes.truncate(start + rows.len() * width);
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-struct Column {
-    least: i64,
-    start: usize,
-    width: usize,
-    mask: u64,
+    column::pack(rows.iter().map(&value), bytes);
 }
 
 /// The postings of one run, in order.
@@ -79,14 +54,7 @@ impl Rows {
         let (count, mut rest): (usize, _) = postcard::take_from_bytes(bytes.get(range)?).ok()?;
         let mut columns = [Column::default(); COLUMNS];
         for column in &mut columns {
-            (column.least, rest) = postcard::take_from_bytes(rest).ok()?;
-            if count > 1 {
-                column.width = usize::from(*rest.split_off_first().filter(|width| **width <= 8)?);
-                column.mask = u64::MAX.unbounded_shr(64 - 8 * column.width as u32);
-                // An empty column is read at the start, where a whole word is quick to load.
-                column.start = if column.width == 0 { 0 } else { end - rest.len() };
-                rest = rest.get(count.checked_mul(column.width)?..)?;
-            }
+            *column = Column::parse(count, &mut rest, end)?;
         }
         (count > 0 && rest.is_empty()).then_some(Self { bytes, count, columns })
     }
@@ -104,13 +72,7 @@ impl Rows {
 
     #[inline]
     fn value(&self, column: usize, index: usize) -> i64 {
-        let Column { least, start, width, mask } = self.columns[column];
-        let from = &self.bytes[start + index * width..];
-        let word = from
-            .first_chunk()
-            .copied()
-            .unwrap_or_else(|| std::array::from_fn(|byte| from.get(byte).copied().unwrap_or(0)));
-        least.wrapping_add_unsigned(u64::from_le_bytes(word) & mask)
+        self.columns[column].get(&self.bytes, index)
     }
 
     #[inline]

@@ -43,6 +43,19 @@ impl Summary {
         }
         summary
     }
+
+    /// The summary of both, unless a sum would not fit.
+    pub(super) fn join(self, other: Self) -> Option<Self> {
+        Some(Self {
+            count: self.count.checked_add(other.count)?,
+            first_at: self.first_at.min(other.first_at),
+            last_at: self.last_at.max(other.last_at),
+            sequence_min: self.sequence_min.min(other.sequence_min),
+            sequence_max: self.sequence_max.max(other.sequence_max),
+            money_in: Amount(self.money_in.0.checked_add(other.money_in.0)?),
+            money_out: Amount(self.money_out.0.checked_add(other.money_out.0)?),
+        })
+    }
 }
 
 /// Sorted postings of one stream. The runs of a stream may overlap in time.

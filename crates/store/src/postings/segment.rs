@@ -1,17 +1,19 @@
 //! The postings of one flush, or of several merged, on a shelf of their own.
 //!
-//! A segment is a list of numbered values, of three sorts:
+//! A segment is a list of numbered values, of four sorts:
 //!
 //! ```text
 //! run        packed rows
+//! bundle     list of (summary, number of a run)
 //! page       entry...       for streams in rising order, until it is full
-//! entry      stream   length   list of (summary, number of a run)   packed rows, if few
+//! entry      stream   length   list of (summary, number of a bundle)
+//!            list of (summary, number of a run)   packed rows, if few
 //! directory  list of (last stream of a page, its number)            under the last number
 //! ```
 //!
-//! So quiet accounts share a value, and a busy account's totals come from summaries alone.
+//! So quiet accounts share a value, and a busy account's totals come from a few summaries.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use model::{Posting, Stream};
@@ -19,11 +21,16 @@ use serde::{Deserialize, Serialize};
 
 use super::rows::pack;
 use super::run::Place;
-use super::{Rows, Run, Summary};
+use super::{Rows, Run, Span, Summary};
 use crate::error::Result;
 use crate::{Bytes, Fill, Options, Shelf, Shelves, StoreError};
 
 const DIRECTORY: u32 = u32::MAX;
+/// So few runs are quicker to list than to fetch from a bundle.
+const LOOSE_RUNS_MAX: usize = 3;
+
+/// Runs or bundles, each with the number of its value.
+pub(super) type Listed = Vec<(Summary, u32)>;
 
 /// How the mark lists a segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +55,9 @@ pub(crate) struct Segment {
 
 /// What a segment has of one stream.
 pub(super) struct Entry {
-    pub runs: Vec<(Summary, u32)>,
+    pub bundles: Listed,
+    /// Those that are in no bundle.
+    pub runs: Listed,
     pub few: Option<Rows>,
 }
 
@@ -105,22 +114,46 @@ impl Segment {
         Rows::parse(bytes, all).ok_or_else(|| self.unreadable(number))
     }
 
+    pub(super) fn bundle(&self, number: u32) -> Result<Listed> {
+        postcard::from_bytes(&self.value(number)?).map_err(|_| self.unreadable(number))
+    }
+
+    /// All the entry's runs, in bundles or not.
+    pub(super) fn runs_of(&self, entry: &Entry) -> Result<Listed> {
+        let mut runs = entry.runs.clone();
+        for &(_, number) in &entry.bundles {
+            runs.extend(self.bundle(number)?);
+        }
+        Ok(runs)
+    }
+
     /// The position in the directory of the page that would hold the stream.
     pub(super) fn page_of(&self, stream: Stream) -> usize {
         self.directory.partition_point(|&(last, _)| last < stream)
     }
 
-    /// Adds the stream's runs to `runs`.
-    pub fn runs(self: &Arc<Self>, stream: Stream, runs: &mut Vec<Run>) -> Result<()> {
-        let mut reader = SegmentReader::at_page(self, self.page_of(stream))?;
-        while reader.stream().is_some_and(|found| found < stream) {
+    /// Visits the spans of these streams.
+    pub fn spans(
+        self: &Arc<Self>,
+        streams: RangeInclusive<Stream>,
+        mut visit: impl FnMut(Stream, Span),
+    ) -> Result<()> {
+        let mut reader = SegmentReader::at_page(self, self.page_of(*streams.start()))?;
+        while let Some(stream) = reader.stream().filter(|stream| stream <= streams.end()) {
+            if stream >= *streams.start() {
+                let Entry { bundles, runs, few } = reader.entry()?;
+                for (summary, value) in bundles {
+                    visit(stream, Span::bundle(summary, self.clone(), value));
+                }
+                let stored =
+                    |(summary, value)| Run { summary, place: Place::Stored(self.clone(), value) };
+                let runs = runs.into_iter().map(stored).chain(few.map(Run::in_memory));
+                runs.for_each(|run| visit(stream, run.into()));
+            }
+            if stream == *streams.end() {
+                break;
+            }
             reader.advance()?;
-        }
-        if reader.stream() == Some(stream) {
-            let entry = reader.entry()?;
-            let stored =
-                |(summary, value)| Run { summary, place: Place::Stored(self.clone(), value) };
-            runs.extend(entry.runs.into_iter().map(stored).chain(entry.few.map(Run::in_memory)));
         }
         Ok(())
     }
@@ -175,12 +208,12 @@ impl<'a> SegmentReader<'a> {
     pub fn entry(&self) -> Result<Entry> {
         let (_, range) = self.current.clone().expect("the reader stands on a stream");
         let end = range.end;
-        let (runs, few) =
+        let ((bundles, runs), few) =
             postcard::take_from_bytes(&self.page[range]).map_err(|_| self.unreadable())?;
         let parse = || {
             Rows::parse(self.page.clone(), end - few.len()..end).ok_or_else(|| self.unreadable())
         };
-        Ok(Entry { runs, few: (!few.is_empty()).then(parse).transpose()? })
+        Ok(Entry { bundles, runs, few: (!few.is_empty()).then(parse).transpose()? })
     }
 }
 
@@ -191,7 +224,7 @@ pub(super) struct SegmentWriter<'a, 'f> {
     page: Vec<u8>,
     entry: Vec<u8>,
     /// The runs written so far for the stream being added.
-    runs: Vec<(Summary, u32)>,
+    runs: Listed,
     last: Stream,
     directory: Vec<(Stream, u32)>,
 }
@@ -223,8 +256,10 @@ impl SegmentWriter<'_, '_> {
                 self.add_packed(Summary::of(run.iter().copied()), self.entry[..].into())?;
             }
         }
+        let bundles =
+            if self.runs.len() > LOOSE_RUNS_MAX { self.bundle_runs()? } else { Vec::new() };
         self.entry.clear();
-        model::encode(&self.runs, &mut self.entry);
+        model::encode(&(bundles, &self.runs), &mut self.entry);
         self.runs.clear();
         if is_few && !rows.is_empty() {
             pack(rows, &mut self.entry);
@@ -233,6 +268,26 @@ impl SegmentWriter<'_, '_> {
         self.page.extend_from_slice(&self.entry);
         self.last = stream;
         if self.page.len() >= self.options.block_bytes / 2 { self.end_page() } else { Ok(()) }
+    }
+
+    /// Moves the runs of the stream being added into bundles, of neighbours in time.
+    fn bundle_runs(&mut self) -> Result<Listed> {
+        let (mut runs, mut bundles) = (std::mem::take(&mut self.runs), Vec::new());
+        runs.sort_by_key(|(summary, _)| summary.first_at);
+        let (mut rest, runs_max) = (&runs[..], (self.options.run_rows / 32).max(LOOSE_RUNS_MAX));
+        while let [(first, _), others @ ..] = rest {
+            let (mut whole, mut count) = (*first, 1);
+            while count < runs_max
+                && let Some(joined) = others.get(count - 1).and_then(|(it, _)| whole.join(*it))
+            {
+                (whole, count) = (joined, count + 1);
+            }
+            self.entry.clear();
+            model::encode(&rest[..count], &mut self.entry);
+            bundles.push((whole, self.put(self.entry[..].into())?));
+            rest = &rest[count..];
+        }
+        Ok(bundles)
     }
 
     fn end_page(&mut self) -> Result<()> {

@@ -1,3 +1,4 @@
-//! The shelves on a real disk.
+//! The store and its shelves, on a real disk.
 
+mod records;
 mod space;
