@@ -7,13 +7,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ledger::{Ledger, Restore};
-use model::{Event, Sequence};
-use store::{Checkpoint, DiskShelves, LedgerId, Origin, Shelves, Store, StoreError};
+use model::Sequence;
+use store::{DiskShelves, LedgerId, Origin, Shelves, Store, StoreError};
 
-use crate::export::{FrameReader, Header};
 use crate::folder::Folder;
-use crate::postings::Postings;
+use crate::import::{Drafted, Import};
 use crate::{Committer, EngineError, FORMAT_VERSION, Head, Machine, Options};
 
 #[derive(Debug, thiserror::Error)]
@@ -52,8 +50,7 @@ pub struct Backup {
 /// An export that has arrived whole, and does not count yet.
 pub struct Received {
     backup: Backup,
-    header: Header,
-    state: Vec<(Vec<u8>, Vec<u8>)>,
+    drafted: Drafted,
 }
 
 impl Backup {
@@ -74,6 +71,7 @@ impl Backup {
     fn start(&self, Origin { identity, block_bytes }: Origin) -> Result<Committer, EngineError> {
         let options = store::Options { block_bytes, ..self.options.store };
         let machine = Machine::open(self.shelves.clone(), options, identity)?;
+        self.folder.check_stands_alone(&machine)?;
         self.folder.recover(machine, self.options.journal)
     }
 
@@ -83,92 +81,33 @@ impl Backup {
     }
 
     pub fn receive(mut self, export: impl Read) -> Result<Received, BackupError> {
-        let mut input = FrameReader::new(export);
-        match input.number()? {
-            FORMAT_VERSION => {}
-            other => return Err(BackupError::OtherFormat(other)),
-        }
-        let header: Header = postcard::from_bytes(input.frame()?)
-            .map_err(|_| BackupError::Garbled("its header cannot be read"))?;
-        check(&mut input)?;
-        let mut committer = self.committer.take().map_or_else(|| self.start(header.origin), Ok)?;
+        let import = Import::open(export)?;
+        let origin = import.header.origin;
+        let mut committer = self.committer.take().map_or_else(|| self.start(origin), Ok)?;
         let store = committer.machine.store_mut();
-        self.check_continues(store, &header)?;
+        import.check_continues(store, self.folder.path())?;
         self.folder.pause()?;
-
-        let (mut state, mut restore) = (Vec::new(), Restore::default());
-        while let frame @ [_, ..] = input.frame()? {
-            let entry = postcard::from_bytes::<(&[u8], &[u8])>(frame).ok();
-            let entry = entry.filter(|(key, value)| restore.load(key, value).is_some());
-            let (key, value) = entry.ok_or(BackupError::Garbled("its state cannot be read"))?;
-            state.push((key.to_vec(), value.to_vec()));
-        }
-        check(&mut input)?;
-        let ledger = restore.finish(header.head.sequence);
-        self.append_events(store, &ledger, &mut input)?;
-        check(&mut input)?;
-        if Head::of(&store.view([]))? != header.head {
-            return Err(BackupError::Garbled("its events do not hash to its head"));
-        }
+        let drafted = import.draft(store, &*self.shelves, self.options.checkpoint_bytes)?;
         self.committer = Some(committer);
-        Ok(Received { backup: self, header, state })
+        Ok(Received { backup: self, drafted })
     }
-
-    fn check_continues(&self, store: &Store, header: &Header) -> Result<(), BackupError> {
-        let (folder, head) = (self.folder.path().into(), Head::of(&store.view([]))?);
-        let (held, sent) = (store.ledger_id(), header.origin.identity.ledger);
-        if held != sent {
-            Err(BackupError::OtherLedger { folder, held, sent })
-        } else if header.after != head.sequence {
-            Err(BackupError::Garbled("it does not start where this copy ends"))
-        } else if header.hash_after != Some(head.hash) {
-            Err(BackupError::Diverged { folder, sequence: head.sequence })
-        } else {
-            Ok(())
-        }
-    }
-
-    fn append_events(
-        &self,
-        store: &mut Store,
-        ledger: &Ledger,
-        input: &mut FrameReader<impl Read>,
-    ) -> Result<(), BackupError> {
-        let (marked, mut postings) = (self.shelves.names()?, Postings::default());
-        while store.sequence() < ledger.sequence() {
-            let event = Event::decode(store.sequence().next(), input.frame()?)
-                .map_err(|_| BackupError::Garbled("an event cannot be read"))?;
-            let postings = postings.of(&event, ledger, store)?;
-            store.append(&event, postings.ok_or(BackupError::Garbled("an event does not fit"))?);
-            if store.unflushed_bytes() >= self.options.checkpoint_bytes {
-                store.flush_draft(&marked)?;
-            }
-        }
-        // Even a small update leaves a segment, and a draft merges those.
-        Ok(store.flush_draft(&marked)?)
-    }
-}
-
-fn check(input: &mut FrameReader<impl Read>) -> Result<(), BackupError> {
-    input.is_whole()?.then_some(()).ok_or(BackupError::Garbled("its checksum does not hold"))
 }
 
 impl Received {
     pub fn ledger_id(&self) -> LedgerId {
-        self.header.origin.identity.ledger
+        self.drafted.header.origin.identity.ledger
     }
 
     /// Makes the copy the ledger as it was exported, and returns its head.
     pub fn commit(self) -> Result<Head, BackupError> {
-        let Self { mut backup, header, state } = self;
-        let mut committer = backup.committer.take().expect("an export was received");
-        // The copy has a log of its own, which this leaves as it is.
-        let applied = committer.machine.applied();
-        let checkpoint = Checkpoint { time: header.applied.time.max(applied.time), ..applied };
-        committer.machine.store_mut().flush_replacing(checkpoint, state)?;
-        drop(committer);
+        let Self { mut backup, drafted } = self;
+        let Committer { machine, journal } =
+            backup.committer.take().expect("an export was received");
+        let origin = drafted.header.origin;
+        drafted.commit(machine)?;
+        drop(journal);
         // This shows that the copy opens, and removes what only the backup before needed.
-        let head = Head::of(&backup.start(header.origin)?.machine.store().view([]))?;
+        let head = Head::of(&backup.start(origin)?.machine.store().view([]))?;
         backup.folder.mark_complete()?;
         Ok(head)
     }

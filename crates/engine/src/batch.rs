@@ -36,6 +36,14 @@ impl<'a> Batch<'a> {
         journal.append(&[&header[..]].into_iter().chain(commands).collect::<Vec<_>>())
     }
 
+    /// The whole record.
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let mut record = self.header();
+        record.reserve_exact(self.parts.iter().map(|part| part.commands.len()).sum());
+        self.parts.iter().for_each(|part| record.extend_from_slice(part.commands));
+        record
+    }
+
     /// The record up to the first part's commands.
     pub fn header(&self) -> Vec<u8> {
         let lengths: Vec<_> =

@@ -11,6 +11,9 @@ use rustix::time::{ClockId, clock_gettime};
 
 /// Booking time runs at most one part in this many faster or slower than real time.
 const DRIFT_DIVISOR: i64 = 100;
+const GAP_WORTH_A_WARNING: Duration = Duration::from_secs(60);
+/// How often an idle thread looks at its upkeep.
+pub(crate) const IDLE_WAKE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
@@ -34,8 +37,38 @@ impl Clock {
     }
 }
 
+/// A [`Clock`] that reads the system's.
+pub(crate) struct SystemClock {
+    clock: Clock,
+    is_off: bool,
+}
+
+impl SystemClock {
+    pub fn new(booked: Time) -> Self {
+        let (wall, uptime) = system();
+        Self { clock: Clock::new(booked, wall, uptime), is_off: false }
+    }
+
+    pub fn now(&mut self) -> Time {
+        let (wall, uptime) = system();
+        let now = self.clock.read(wall, uptime);
+        let is_off = Duration::from_micros(now.0.abs_diff(wall.0)) > GAP_WORTH_A_WARNING;
+        if is_off && !self.is_off {
+            tracing::warn!(system = %wall, booking = %now, "the system clock has jumped; booking time does not follow it");
+        }
+        self.is_off = is_off;
+        now
+    }
+
+    /// How long an idle thread may sleep, if a hold is due at `deadline`.
+    pub fn patience(&mut self, deadline: Option<Time>) -> Duration {
+        let until = |deadline: Time| deadline.0.saturating_sub(self.now().0).max(0) as u64;
+        deadline.map(until).map_or(IDLE_WAKE, Duration::from_micros).min(IDLE_WAKE)
+    }
+}
+
 /// The system clock, and the uptime to go with it.
-pub(crate) fn system() -> (Time, Duration) {
+fn system() -> (Time, Duration) {
     // `Instant` stands still while the machine is suspended, and deadlines must not.
     #[cfg(target_os = "linux")]
     let uptime = clock_gettime(ClockId::Boottime);

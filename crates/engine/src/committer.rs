@@ -51,16 +51,8 @@ impl Committer {
 
     /// Takes in a flush that [`Machine::start_flush`] began, and drops the log that it replaces.
     pub fn finish_flush(&mut self, flushed: Flushed) -> Result<(), EngineError> {
-        finish_flush(&mut self.machine, &mut self.journal, flushed)
+        let index = flushed.checkpoint.index;
+        self.machine.store_mut().finish_flush(flushed);
+        Ok(self.journal.release(index)?)
     }
-}
-
-pub(crate) fn finish_flush(
-    machine: &mut Machine,
-    journal: &mut Journal,
-    flushed: Flushed,
-) -> Result<(), EngineError> {
-    let index = flushed.checkpoint.index;
-    machine.store_mut().finish_flush(flushed);
-    Ok(journal.release(index)?)
 }

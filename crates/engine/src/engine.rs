@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use ledger::Ledger;
 use model::{Commands, Sequence};
-use store::{DiskShelves, Identity, LedgerId};
+use store::LedgerId;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use crate::folder::{Folder, io_error};
@@ -42,6 +42,24 @@ pub(crate) struct Gauges {
     pub disk_full: AtomicBool,
 }
 
+impl Gauges {
+    pub fn note(&self, ledger: &Ledger, is_full: bool) {
+        self.open_holds.store(ledger.open_hold_count() as u64, Ordering::Relaxed);
+        if self.disk_full.swap(is_full, Ordering::Relaxed) != is_full {
+            match is_full {
+                true => tracing::error!("the disk is full: writes are refused until there is room"),
+                false => tracing::info!("the disk has room again"),
+            }
+        }
+    }
+}
+
+/// An [`Engine`] has stopped once this is dropped.
+pub(crate) struct Pulse {
+    pub published: watch::Sender<Sequence>,
+    pub living: watch::Sender<()>,
+}
+
 /// Figures for monitoring. The counts start from zero when the engine opens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stats {
@@ -62,36 +80,36 @@ impl Engine {
     /// Opens the ledger in `path`, or starts one there. Everything that was ever acknowledged is
     /// back in place when this returns.
     pub fn open(path: &Path, options: Options) -> Result<Self, EngineError> {
-        let mut folder = Folder::open(path)?;
-        folder.check_not_unfinished()?;
-        let mut random = [[0; 16]; 2];
-        getrandom::fill(random.as_flattened_mut()).expect("the system has random numbers");
-        let identity = Identity { ledger: LedgerId(random[0]), secret: random[1] };
-        let shelves = Arc::new(DiskShelves::open(&folder.store(), options.cache_bytes)?);
-        let machine = Machine::open(shelves, options.store, identity)?;
-        let committer = folder.recover(machine, options.journal)?;
-        folder.mark_complete()?;
-
-        let ledger_id = committer.machine.store().ledger_id();
-        let (published, sequence) = watch::channel(committer.machine.ledger().sequence());
-        let (living, alive) = watch::channel(());
-        let (requests, queue) = mpsc::channel();
-        let gauges = Arc::<Gauges>::default();
-        let writer = Writer::new(queue, committer, folder, options, gauges.clone(), published);
+        let (folder, _, committer) = Folder::open_ledger(path, &options)?;
+        folder.check_stands_alone(&committer.machine)?;
+        let (machine, gauges) = (&committer.machine, Arc::<Gauges>::default());
+        let (ledger_id, sequence) = (machine.store().ledger_id(), machine.ledger().sequence());
+        let (engine, queue, Pulse { published, living }) =
+            Self::new(ledger_id, sequence, options.queue_bytes, gauges.clone());
+        let writer = Writer::new(queue, committer, folder, options, gauges, published);
         let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
             let _living = living;
             writer.run()
         });
-        Ok(Self(Arc::new(Shared {
-            requests,
-            room: Arc::new(Semaphore::new(options.queue_bytes as usize)),
-            queue_bytes: options.queue_bytes,
-            ledger_id,
-            sequence,
-            alive,
-            gauges,
-            writer: Mutex::new(Some(thread.map_err(io_error(path))?)),
-        })))
+        *engine.0.writer.lock().expect("nobody else has it") =
+            Some(thread.map_err(io_error(path))?);
+        Ok(engine)
+    }
+
+    /// A handle, with the ends that whoever serves it holds.
+    pub(crate) fn new(
+        ledger_id: LedgerId,
+        sequence: Sequence,
+        queue_bytes: u32,
+        gauges: Arc<Gauges>,
+    ) -> (Self, mpsc::Receiver<Request>, Pulse) {
+        let (published, sequence) = watch::channel(sequence);
+        let (living, alive) = watch::channel(());
+        let (requests, queue) = mpsc::channel();
+        let (room, writer) = (Arc::new(Semaphore::new(queue_bytes as usize)), Mutex::default());
+        let shared =
+            Shared { requests, room, queue_bytes, ledger_id, sequence, alive, gauges, writer };
+        (Self(Arc::new(shared)), queue, Pulse { published, living })
     }
 
     pub fn ledger_id(&self) -> LedgerId {

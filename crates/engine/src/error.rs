@@ -26,6 +26,12 @@ pub enum EngineError {
     OtherRules { index: u64, found: u16 },
     #[error("{} holds a first backup that was never finished; run `tallyhold backup` on it again", .0.display())]
     UnfinishedBackup(PathBuf),
+    #[error(
+        "{} belongs to a node of a cluster; start it with its [cluster] settings, or if the cluster \
+         is lost for good, run `tallyhold cluster recover` on it",
+        .0.display()
+    )]
+    Node(PathBuf),
     #[error("there is no ledger in {}", .0.display())]
     NoLedger(PathBuf),
     #[error("batch {index} of the log cannot be read")]
@@ -49,7 +55,9 @@ pub enum Unavailable {
     /// Nothing was done.
     #[error("the disk is full; nothing was booked, and writes resume when there is room")]
     DiskFull,
-    #[error("the ledger has stopped; outcome unknown, retry with the same id")]
+    #[error(
+        "the ledger has stopped or changed its leader; outcome unknown, retry with the same id"
+    )]
     Stopped,
 }
 

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use journal::OsDisk;
+use store::{DiskShelves, Identity, LedgerId};
 
-use crate::{Committer, EngineError, Machine};
+use crate::{Committer, EngineError, Machine, Options};
 
 /// The version of everything that is stored in a data folder.
 pub const FORMAT_VERSION: u32 = 1;
@@ -48,6 +49,28 @@ impl Folder {
             folder.sync_names()?;
         }
         Ok(folder)
+    }
+
+    /// Opens the ledger in `path`, or starts one there, and replays its log.
+    pub fn open_ledger(
+        path: &Path,
+        options: &Options,
+    ) -> Result<(Self, Arc<DiskShelves>, Committer), EngineError> {
+        let mut folder = Self::open(path)?;
+        folder.check_not_unfinished()?;
+        let mut random = [[0; 16]; 2];
+        getrandom::fill(random.as_flattened_mut()).expect("the system has random numbers");
+        let identity = Identity { ledger: LedgerId(random[0]), secret: random[1] };
+        let shelves = Arc::new(DiskShelves::open(&folder.store(), options.cache_bytes)?);
+        let machine = Machine::open(shelves.clone(), options.store, identity)?;
+        let committer = folder.recover(machine, options.journal)?;
+        folder.mark_complete()?;
+        Ok((folder, shelves, committer))
+    }
+
+    /// Used alone, a node's folder would lack what only the cluster's log has, and would diverge.
+    pub fn check_stands_alone(&self, machine: &Machine) -> Result<(), EngineError> {
+        if machine.place.is_empty() { Ok(()) } else { Err(EngineError::Node(self.path.clone())) }
     }
 
     /// Opens a ledger's folder for reading. Others may read it too, but nobody can write.
@@ -113,7 +136,7 @@ impl Folder {
         self.is_new
     }
 
-    fn is_paused(&self) -> bool {
+    pub fn is_paused(&self) -> bool {
         self.path.join(PAUSED_FILE).exists()
     }
 

@@ -8,7 +8,7 @@
 //! [`Engine`] is the handle that callers share. One thread, the writer, takes whatever is waiting
 //! as a batch, makes it durable and only then applies it, so nobody sees what a crash could undo.
 //! All of that is in [`Committer`] and [`Machine`], which have no threads and no clock, so that a
-//! simulator can drive them as the writer does.
+//! simulator can drive them as the writer does. In a cluster a [`replica`] takes the writer's place.
 
 mod backup;
 mod batch;
@@ -19,12 +19,14 @@ mod error;
 mod export;
 mod folder;
 mod head;
+mod import;
 mod logger;
 mod machine;
 mod options;
 mod postings;
 mod queries;
 mod queue;
+pub mod replica;
 mod upkeep;
 mod verify;
 mod writer;

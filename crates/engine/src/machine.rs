@@ -12,6 +12,9 @@ use crate::{Batch, EngineError, Part};
 /// It is part of the rules: replay must expire the same ones.
 const EXPIRIES_PER_BATCH: usize = 4096;
 
+/// It sorts after every key of the ledger's state.
+pub(crate) const PLACE_KEY: &[u8] = b"\xfeplace";
+
 const USUAL_COMMAND_BYTES: usize = 40;
 
 /// It has no threads, clock or settings that bear on results: the same batches give the same events.
@@ -19,6 +22,11 @@ pub struct Machine {
     ledger: Ledger,
     store: Store,
     applied: Checkpoint,
+    /// How far a cluster's log has been applied, in the cluster's own words. It is saved with each
+    /// checkpoint, and is empty in a ledger that stands alone.
+    pub(crate) place: Vec<u8>,
+    /// Whether the last checkpoint has a place.
+    has_saved_place: bool,
 }
 
 struct StoreBook<'a>(&'a mut Store);
@@ -44,10 +52,16 @@ impl Machine {
         options: store::Options,
         identity: Identity,
     ) -> Result<Self, StoreError> {
-        let mut restore = Restore::default();
-        let (store, applied) =
-            Store::open(shelves, options, identity, |key, value| restore.load(key, value))?;
-        Ok(Self { ledger: restore.finish(store.sequence()), store, applied })
+        let (mut restore, mut place) = (Restore::default(), Vec::new());
+        let (store, applied) = Store::open(shelves, options, identity, |key, value| {
+            if key != PLACE_KEY {
+                return restore.load(key, value);
+            }
+            place = value.to_vec();
+            Some(())
+        })?;
+        let (ledger, has_saved_place) = (restore.finish(store.sequence()), !place.is_empty());
+        Ok(Self { ledger, store, applied, place, has_saved_place })
     }
 
     pub fn ledger(&self) -> &Ledger {
@@ -92,6 +106,15 @@ impl Machine {
     /// The start of [`Machine::apply`], for a driver that goes on to apply each part itself.
     pub(crate) fn begin(&mut self, index: u64, batch: &Batch<'_>) -> Result<(), EngineError> {
         assert_eq!(index, self.applied.index + 1, "batches are applied once, in order");
+        self.begin_at(index, batch)
+    }
+
+    /// Likewise for a batch of a cluster's log. The folder's own log stays where it was.
+    pub(crate) fn begin_replicated(&mut self, batch: &Batch<'_>) -> Result<(), EngineError> {
+        self.begin_at(self.applied.index, batch)
+    }
+
+    fn begin_at(&mut self, index: u64, batch: &Batch<'_>) -> Result<(), EngineError> {
         assert!(batch.time >= self.applied.time, "booking time never goes back");
         if batch.rules != ledger::RULES_VERSION {
             return Err(EngineError::OtherRules { index, found: batch.rules });
@@ -124,6 +147,10 @@ impl Machine {
 
     /// Takes everything applied so far for a checkpoint.
     pub fn start_flush(&mut self) -> Flush {
-        self.store.start_flush(self.applied, self.ledger.take_changes())
+        let (mut changes, has_place) = (self.ledger.take_changes(), !self.place.is_empty());
+        if std::mem::replace(&mut self.has_saved_place, has_place) || has_place {
+            changes.push((PLACE_KEY.into(), has_place.then(|| self.place.clone())));
+        }
+        self.store.start_flush(self.applied, changes)
     }
 }

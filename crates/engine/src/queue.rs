@@ -12,7 +12,7 @@ use std::time::Duration;
 use model::{Commands, Receipt, Time};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use crate::{Batch, Machine, Part, Unavailable};
+use crate::{Batch, EngineError, Machine, Part, Unavailable};
 
 /// The commands that were submitted, each with its receipt.
 #[derive(Debug)]
@@ -52,6 +52,13 @@ pub(crate) struct Write {
 impl Write {
     pub fn part(&self) -> Part<'_> {
         Part { sender: &self.sender, commands: self.commands.as_bytes() }
+    }
+
+    /// Applies it as the next part of the batch that has begun, and answers.
+    pub fn apply_to(self, machine: &mut Machine) -> Result<(), EngineError> {
+        let receipts = machine.apply_part(self.part())?;
+        drop(self.reply.send(Ok(Answer { commands: self.commands, receipts })));
+        Ok(())
     }
 
     /// Answers that the disk is full, and breaks its series.

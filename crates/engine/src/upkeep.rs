@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use journal::Journal;
+use journal::{Journal, JournalError};
 use store::{Flush, Flushed, Merged, StoreError};
 
-use crate::committer::finish_flush;
 use crate::engine::Gauges;
 use crate::folder::Folder;
 use crate::{EngineError, Machine, Options};
@@ -25,6 +24,35 @@ const MERGE_ROOM_PER_ROW_BYTES: u64 = 32;
 const FLUSH_NICENESS: i32 = 5;
 /// Only queries gain by a merge, so it takes the time that is left over.
 const MERGE_NICENESS: i32 = 19;
+
+/// The log that checkpoints shorten: the folder's own, or a cluster's.
+pub(crate) trait Log {
+    /// The index of the last record that `machine` has applied.
+    fn applied(&self, machine: &Machine) -> u64;
+    /// About how much recovery would have to read.
+    fn retained_bytes(&self) -> u64;
+    fn seal(&mut self) -> Result<(), JournalError>;
+    /// A checkpoint has everything up to `through`.
+    fn release(&mut self, through: u64) -> Result<(), JournalError>;
+}
+
+impl Log for Journal {
+    fn applied(&self, machine: &Machine) -> u64 {
+        machine.applied().index
+    }
+
+    fn retained_bytes(&self) -> u64 {
+        Journal::retained_bytes(self)
+    }
+
+    fn seal(&mut self) -> Result<(), JournalError> {
+        Journal::seal(self)
+    }
+
+    fn release(&mut self, through: u64) -> Result<(), JournalError> {
+        Journal::release(self, through)
+    }
+}
 
 /// The flush is handed back only if it failed.
 type FlushResult = Result<Flushed, Box<(Flush, StoreError)>>;
@@ -72,19 +100,24 @@ impl Upkeep {
         self.flush_lacked_room || self.free_bytes < self.options.disk_reserve_bytes
     }
 
+    /// Whether a checkpoint that was begun still waits for room.
+    pub fn is_behind(&self) -> bool {
+        self.flush_lacked_room
+    }
+
     pub fn run(
         &mut self,
         machine: &mut Machine,
-        journal: &mut Journal,
+        log: &mut impl Log,
         folder: &Folder,
     ) -> Result<(), EngineError> {
-        let (now, index) = (Instant::now(), machine.applied().index);
+        let (now, index) = (Instant::now(), log.applied(machine));
         if self.last_write.0 != index {
             self.last_write = (index, now);
         }
         let idle = now - self.last_write.1;
         if idle >= SEAL_AFTER {
-            journal.seal()?;
+            log.seal()?;
         }
 
         // If flushes fall behind, the writer waits for them, so that memory stays bounded.
@@ -92,7 +125,7 @@ impl Upkeep {
         let must_wait = unflushed >= 2 * self.options.checkpoint_bytes;
         if matches!(&self.flushing, Flushing::Running(thread) if must_wait || thread.is_finished())
         {
-            self.await_flush(machine, journal)?;
+            self.await_flush(machine, log)?;
         }
         if self.merging.as_ref().is_some_and(JoinHandle::is_finished) {
             self.await_merge(machine)?;
@@ -104,21 +137,25 @@ impl Upkeep {
             self.retry_flush();
             self.start_merge(machine);
         }
-        if matches!(self.flushing, Flushing::No) && self.flush_is_due(machine, journal, idle) {
-            self.flushed_index = Some(index);
-            self.spawn_flush(machine.start_flush());
+        if matches!(self.flushing, Flushing::No) && self.flush_is_due(machine, log, idle) {
+            self.start_flush(machine, log);
         }
         Ok(())
     }
 
-    fn flush_is_due(&self, machine: &Machine, journal: &Journal, idle: Duration) -> bool {
+    fn flush_is_due(&self, machine: &Machine, log: &impl Log, idle: Duration) -> bool {
         let (store, size) = (machine.store(), self.options.checkpoint_bytes);
         // Small batches and duplicates fill the log far faster than they fill memory.
         let log_max = 2 * size as u64 + 2 * self.options.journal.segment_bytes;
-        let has_news = self.flushed_index != Some(machine.applied().index);
+        let has_news = self.flushed_index != Some(log.applied(machine));
         store.unflushed_bytes() >= size
-            || (has_news && journal.retained_bytes() >= log_max)
+            || (has_news && log.retained_bytes() >= log_max)
             || (idle >= REST_AFTER && (store.unflushed_bytes() >= size / 64 || store.has_retired()))
+    }
+
+    fn start_flush(&mut self, machine: &mut Machine, log: &impl Log) {
+        self.flushed_index = Some(log.applied(machine));
+        self.spawn_flush(machine.start_flush());
     }
 
     fn spawn_flush(&mut self, flush: Flush) {
@@ -139,14 +176,15 @@ impl Upkeep {
     fn await_flush(
         &mut self,
         machine: &mut Machine,
-        journal: &mut Journal,
+        log: &mut impl Log,
     ) -> Result<(), EngineError> {
         match std::mem::replace(&mut self.flushing, Flushing::No) {
             Flushing::Running(thread) => match join(thread).map_err(|failure| *failure) {
                 Ok(flushed) => {
                     self.flush_lacked_room = false;
                     self.gauges.checkpoints.fetch_add(1, Relaxed);
-                    finish_flush(machine, journal, flushed)?;
+                    machine.store_mut().finish_flush(flushed);
+                    log.release(self.flushed_index.expect("a flush was started"))?;
                 }
                 Err((flush, StoreError::Full)) => {
                     self.flush_lacked_room = true;
@@ -181,23 +219,20 @@ impl Upkeep {
 
     /// Seals the log and takes a last checkpoint, so that the next start has nothing to replay. On
     /// a full disk there is no checkpoint, and the log keeps what it would have held.
-    pub fn finish(
-        &mut self,
-        machine: &mut Machine,
-        journal: &mut Journal,
-    ) -> Result<(), EngineError> {
-        journal.seal()?;
+    pub fn finish(&mut self, machine: &mut Machine, log: &mut impl Log) -> Result<(), EngineError> {
+        log.seal()?;
         self.give_up_merge.store(true, Relaxed);
         self.await_merge(machine)?;
-        self.await_flush(machine, journal)?;
+        self.give_up_merge.store(false, Relaxed);
+        self.await_flush(machine, log)?;
         // That flush may have found the disk full, and there may be room by now.
         self.free_bytes = u64::MAX;
         self.retry_flush();
-        self.await_flush(machine, journal)?;
+        self.await_flush(machine, log)?;
         if matches!(self.flushing, Flushing::No) {
-            self.spawn_flush(machine.start_flush());
+            self.start_flush(machine, log);
         }
-        self.await_flush(machine, journal)
+        self.await_flush(machine, log)
     }
 }
 

@@ -9,21 +9,19 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use journal::JournalError;
-use model::{Sequence, Time};
+use model::Sequence;
 use tokio::sync::watch;
 
+use crate::clock::SystemClock;
 use crate::engine::Gauges;
 use crate::folder::Folder;
 use crate::logger::{Logged, Logger};
 use crate::queue::{Request, Round};
 use crate::upkeep::Upkeep;
-use crate::{Answer, Clock, Committer, EngineError, Machine, Options, clock};
+use crate::{Committer, EngineError, Machine, Options};
 
 /// With this much still to apply, it pays to have the next batch logged meanwhile.
 const OVERLAP_BYTES: usize = 4 << 10;
-/// How often an idle writer looks at its upkeep.
-const IDLE_WAKE: Duration = Duration::from_millis(50);
-const CLOCK_GAP_WORTH_A_WARNING: Duration = Duration::from_secs(60);
 
 pub(crate) struct Writer {
     queue: Receiver<Request>,
@@ -33,8 +31,7 @@ pub(crate) struct Writer {
     machine: Machine,
     logger: Logger,
     upkeep: Upkeep,
-    clock: Clock,
-    clock_is_off: bool,
+    clock: SystemClock,
     /// The last write to the log found no room.
     log_is_full: bool,
     gauges: Arc<Gauges>,
@@ -52,13 +49,11 @@ impl Writer {
         gauges: Arc<Gauges>,
         published: watch::Sender<Sequence>,
     ) -> Self {
-        let (wall, uptime) = clock::system();
         Self {
             queue,
             next: Round::default(),
             closing: false,
-            clock: Clock::new(machine.applied().time, wall, uptime),
-            clock_is_off: false,
+            clock: SystemClock::new(machine.applied().time),
             machine,
             logger: Logger::new(journal),
             upkeep: Upkeep::new(options, gauges.clone()),
@@ -71,7 +66,7 @@ impl Writer {
 
     pub fn run(mut self) -> Result<(), EngineError> {
         self.serve().inspect_err(|error| tracing::error!(%error, "the ledger has stopped"))?;
-        self.upkeep.finish(&mut self.machine, &mut self.logger.journal())?;
+        self.upkeep.finish(&mut self.machine, &mut *self.logger.journal())?;
         // Without room there was no last checkpoint, and the log is still needed.
         if !self.upkeep.lacks_room() {
             self.logger.journal().shrink(self.machine.applied().index)?;
@@ -82,7 +77,7 @@ impl Writer {
     fn serve(&mut self) -> Result<(), EngineError> {
         loop {
             let ahead = self.logger.finish();
-            self.upkeep.run(&mut self.machine, &mut self.logger.journal(), &self.folder)?;
+            self.upkeep.run(&mut self.machine, &mut *self.logger.journal(), &self.folder)?;
             self.publish();
             let logged = match ahead {
                 None if self.closing && self.next.is_empty() => return Ok(()),
@@ -102,7 +97,7 @@ impl Writer {
             let patience = if self.next.is_empty() { self.patience() } else { Duration::ZERO };
             self.closing = self.next.gather(&self.queue, patience).is_break();
         }
-        let (mut round, time) = (std::mem::take(&mut self.next), self.now());
+        let (mut round, time) = (std::mem::take(&mut self.next), self.clock.now());
         // A read must not show a hold that is past its deadline, so then it waits for the batch.
         let has_due = self.machine.has_due(time);
         if !has_due {
@@ -135,8 +130,7 @@ impl Writer {
                     self.log_ahead();
                 }
                 bytes_left -= write.commands.as_bytes().len();
-                let receipts = self.machine.apply_part(write.part())?;
-                drop(write.reply.send(Ok(Answer { commands: write.commands, receipts })));
+                write.apply_to(&mut self.machine)?;
             }
             reads.into_iter().for_each(|read| read(&self.machine));
         }
@@ -149,46 +143,23 @@ impl Writer {
         }
         self.closing = self.next.gather(&self.queue, Duration::ZERO).is_break();
         if !self.next.writes.is_empty() {
-            let time = self.now();
+            let time = self.clock.now();
             self.logger.start(std::mem::take(&mut self.next), time);
         }
     }
 
     fn publish(&self) {
         let ledger = self.machine.ledger();
-        self.gauges.open_holds.store(ledger.open_hold_count() as u64, Relaxed);
-        let is_full = self.log_is_full || self.upkeep.lacks_room();
-        if self.gauges.disk_full.swap(is_full, Relaxed) != is_full {
-            match is_full {
-                true => tracing::error!("the disk is full: writes are refused until there is room"),
-                false => tracing::info!("the disk has room again"),
-            }
-        }
+        self.gauges.note(ledger, self.log_is_full || self.upkeep.lacks_room());
         let now = ledger.sequence();
         if *self.published.borrow() != now {
             self.published.send_replace(now);
         }
     }
 
-    fn now(&mut self) -> Time {
-        let (wall, uptime) = clock::system();
-        let now = self.clock.read(wall, uptime);
-        let is_off = Duration::from_micros(now.0.abs_diff(wall.0)) > CLOCK_GAP_WORTH_A_WARNING;
-        if is_off && !self.clock_is_off {
-            tracing::warn!(system = %wall, booking = %now, "the system clock has jumped; booking time does not follow it");
-        }
-        self.clock_is_off = is_off;
-        now
-    }
-
     /// How long to wait for a request.
     fn patience(&mut self) -> Duration {
         let can_tick = !self.gauges.disk_full.load(Relaxed);
-        match self.machine.ledger().next_deadline().filter(|_| can_tick) {
-            Some(deadline) => {
-                Duration::from_micros((deadline.0 - self.now().0).max(0) as u64).min(IDLE_WAKE)
-            }
-            None => IDLE_WAKE,
-        }
+        self.clock.patience(self.machine.ledger().next_deadline().filter(|_| can_tick))
     }
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::Store;
 use crate::error::Result;
+use crate::flush::write_state;
 use crate::mark::{MARK_KEY, Mark, STATE};
 use crate::{Checkpoint, Identity, Shelves};
 
@@ -31,6 +32,14 @@ impl Store {
         }
         let mark = Mark::read(&*shelves.open(STATE, true)?)?;
         Ok(mark.map(|Mark { identity, block_bytes, .. }| Origin { identity, block_bytes }))
+    }
+
+    /// Makes the store on `shelves`, whose mark has no events, an empty one of another ledger.
+    pub fn adopt_origin(shelves: &dyn Shelves, origin: Origin) -> Result<()> {
+        let state = shelves.open(STATE, true)?;
+        let has_events = Mark::read(&*state)?.is_some_and(|mark| mark.sequence.0 > 0);
+        assert!(!has_events, "a ledger with events keeps its identity");
+        write_state(&*state, &[], &Mark::first(origin.identity, origin.block_bytes))
     }
 
     /// Removes the events that drafts left past the mark. Those that a log left there come again
