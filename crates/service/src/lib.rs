@@ -4,7 +4,6 @@
 //! [`Grant`], which decides what it may send and what it may be shown.
 
 pub mod attachments;
-pub mod blobs;
 pub mod cases;
 pub mod documents;
 mod grant;
@@ -19,6 +18,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use attachments::Attachments;
+pub use blobs;
 use blobs::{BlobError, Blobs};
 use cases::{CaseError, Cases};
 use engine::Engine;
@@ -37,6 +37,8 @@ pub struct Settings {
     /// Where a bare date begins and ends, unless a query says otherwise.
     pub timezone: TimeZone,
     pub data_dir: PathBuf,
+    /// Without them, those in `data_dir` are opened.
+    pub blobs: Option<Blobs>,
     pub channels: BTreeMap<String, ChannelSettings>,
     /// They write nothing until [`Service::run_sinks`].
     pub sinks: Vec<connect::Sink>,
@@ -48,6 +50,7 @@ impl Settings {
             admin_token: None,
             timezone: TimeZone::UTC,
             data_dir: data_dir.into(),
+            blobs: None,
             channels: BTreeMap::new(),
             sinks: Vec::new(),
         }
@@ -91,7 +94,8 @@ impl Service {
         let pause = pause::Pause::read(&settings.data_dir)?;
         let cases = Cases::load(engine.clone())?;
         let sinks = sinks::Sinks::new(settings.sinks, &cases);
-        let blobs = Blobs::open(&settings.data_dir, blobs::RESERVE_BYTES)?;
+        let open_blobs = || Blobs::open(&settings.data_dir, blobs::RESERVE_BYTES);
+        let blobs = settings.blobs.map_or_else(open_blobs, Ok)?;
         let reconciler =
             Reconciler::new(&engine, &cases, &blobs, &settings.timezone, settings.channels);
         let service = Self(Arc::new(Shared {

@@ -114,6 +114,9 @@ impl From<BlobError> for Error {
             BlobError::DiskFull => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, "disk_full", error.to_string())
             }
+            BlobError::NoMajority => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "no_majority", error.to_string())
+            }
             BlobError::Damaged(_) | BlobError::Io { .. } => Self::fault(&error),
         }
     }

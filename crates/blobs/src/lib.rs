@@ -37,6 +37,8 @@ pub enum BlobError {
     DiskFull,
     #[error("{} does not hold what was stored there; restore it from a backup", .0.display())]
     Damaged(PathBuf),
+    #[error("too few nodes of the cluster took the file, so it was not stored")]
+    NoMajority,
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
 }
@@ -48,9 +50,18 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> BlobError {
     }
 }
 
+/// The other nodes of a cluster.
+pub trait Peers: Send + Sync {
+    /// Has a majority store a file that is stored here, and says whether it did.
+    fn spread(&self, blob: Blob) -> bool;
+    /// Copies here every file that a node within reach has.
+    fn gather(&self);
+}
+
 #[derive(Clone)]
 pub struct Blobs {
     folder: Arc<Path>,
+    peers: Option<Arc<dyn Peers>>,
     reserve_bytes: u64,
 }
 
@@ -65,12 +76,18 @@ impl Blobs {
         }
         fs::create_dir_all(&incoming).map_err(at(&incoming))?;
         sync_folder(data_dir)?;
-        Ok(Self { folder: folder.into(), reserve_bytes })
+        Ok(Self { folder: folder.into(), peers: None, reserve_bytes })
     }
 
     /// The folder within `data_dir` as it is, for a caller that only reads.
     pub fn as_found(data_dir: &Path) -> Self {
-        Self { folder: data_dir.join(FOLDER).into(), reserve_bytes: 0 }
+        Self { folder: data_dir.join(FOLDER).into(), peers: None, reserve_bytes: 0 }
+    }
+
+    /// The same folder as a cluster's leader uses it. A file counts as stored once a majority has
+    /// it, and this node may not have been of that majority.
+    pub fn with_peers(&self, peers: Arc<dyn Peers>) -> Self {
+        Self { peers: Some(peers), ..self.clone() }
     }
 
     pub fn put(&self, content: &[u8]) -> Result<Blob, BlobError> {
@@ -90,6 +107,9 @@ impl Blobs {
     /// Reads a file as a stream. If it is damaged, an error comes in place of its last bytes.
     pub fn reader(&self, blob: Blob) -> Result<BlobReader, BlobError> {
         let path = self.path(blob.blake3);
+        if let Some(peers) = self.peers.as_ref().filter(|_| !path.exists()) {
+            peers.gather();
+        }
         let file = File::open(&path).map_err(at(&path))?;
         if file.metadata().map_err(at(&path))?.len() != blob.bytes {
             return Err(BlobError::Damaged(path));
@@ -119,6 +139,7 @@ impl Blobs {
 
     /// Every file, in no order.
     pub fn list(&self) -> Result<Vec<Blob>, BlobError> {
+        self.peers.iter().for_each(|peers| peers.gather());
         let mut blobs = Vec::new();
         for entry in fs::read_dir(&self.folder).map_err(at(&self.folder))? {
             if let Ok(hash) = entry.map_err(at(&self.folder))?.file_name().to_string_lossy().parse()
@@ -189,7 +210,8 @@ impl BlobWriter {
         self.file.as_file().sync_all().map_err(at(&path))?;
         self.file.persist(&path).map_err(|failed| at(&path)(failed.error))?;
         sync_folder(&self.blobs.folder)?;
-        Ok(blob)
+        let is_safe = self.blobs.peers.is_none_or(|peers| peers.spread(blob));
+        is_safe.then_some(blob).ok_or(BlobError::NoMajority)
     }
 }
 
