@@ -1,0 +1,132 @@
+//! Answering the other nodes.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use openraft::raft::StreamAppendResult;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::link::{Call, Hello, Link, PATIENCE, VERSIONS, within};
+use crate::types::Types;
+use crate::{Node, Purpose, snapshot};
+
+/// Connections that have not yet shown the secret.
+const STRANGERS_MAX: usize = 1024;
+const IDLE_TIME_MAX: Duration = Duration::from_secs(60);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// A follower takes no more entries while it has this much to apply. That bounds its memory, and
+/// the time that it needs before it can lead.
+const UNAPPLIED_BYTES_MAX: u64 = 4 << 20;
+const APPLY_PAUSE: Duration = Duration::from_millis(2);
+
+pub(crate) async fn serve(own: Node, listener: TcpListener) -> Infallible {
+    let strangers = Arc::new(Semaphore::new(STRANGERS_MAX));
+    loop {
+        let place = strangers.clone().acquire_owned().await.expect("it is never closed");
+        match listener.accept().await {
+            Ok((stream, from)) => {
+                let own = own.clone();
+                tokio::spawn(async move {
+                    if let Err(error) = connection(&own, stream, place).await {
+                        tracing::debug!(%from, %error, "a node's connection ended");
+                    }
+                });
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a node's connection");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
+
+async fn connection(own: &Node, stream: TcpStream, place: OwnedSemaphorePermit) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut link = Link::new(within(PATIENCE, own.0.tls.acceptor.accept(stream)).await?.into());
+    drop(place);
+    let hello: Hello = link.receive_json().await?;
+    let refusal = refusal(own, &hello);
+    link.send_json(&refusal).await?;
+    match (refusal, hello.expected, hello.purpose) {
+        (Some(_), ..) => Ok(()),
+        (None, None, _) => {
+            link.receive::<Call>().await?;
+            link.send_json(&own.describe().await).await
+        }
+        (None, Some(_), Purpose::Calls) => {
+            own.0.invited.notify_one();
+            answer_calls(own, link).await
+        }
+        (None, Some(_), purpose) => {
+            let sent = own.0.forwarded.send((purpose, link.stream)).await;
+            sent.map_err(|_| io::Error::other("the server is stopping"))
+        }
+    }
+}
+
+fn refusal(own: &Node, hello: &Hello) -> Option<String> {
+    if hello.versions != VERSIONS {
+        let (release, theirs) = (env!("CARGO_PKG_VERSION"), hello.versions);
+        return Some(format!(
+            "its release, {release}, has {VERSIONS:?} and cannot speak {theirs:?}"
+        ));
+    }
+    let (incarnation, ledger_id) = hello.expected?;
+    let standing = own.0.machine.replica.standing();
+    if incarnation != own.0.log.identity().incarnation {
+        Some(format!(
+            "node {} answers there, with a data folder that is not this member's; a node that has \
+             lost its folder comes back under a new number, with `tallyhold cluster replace`",
+            own.id()
+        ))
+    } else if standing.ledger_id != ledger_id && standing.sequence.0 > 0 {
+        Some(format!("it has another ledger, {}", standing.ledger_id))
+    } else {
+        None
+    }
+}
+
+async fn answer_calls(own: &Node, mut link: Link) -> io::Result<()> {
+    let (raft, files) = (own.raft().await, &own.0.files);
+    loop {
+        match link.receive_within(IDLE_TIME_MAX).await? {
+            Call::Describe => link.send_json(&own.describe().await).await?,
+            Call::Append(request) => {
+                if !request.entries.is_empty() {
+                    within(PATIENCE, catch_up(own)).await?;
+                }
+                let answer = raft.append_entries(request).await.map_err(io::Error::other)?;
+                let answer: StreamAppendResult<Types> = answer.map_err(Into::into);
+                link.send(&answer).await?;
+            }
+            Call::Vote(request) => {
+                link.send(&raft.vote(request).await.map_err(io::Error::other)?).await?;
+            }
+            Call::PreVote(request) => {
+                link.send(&raft.pre_vote(request).await.map_err(io::Error::other)?).await?;
+            }
+            Call::TakeOver(request) => {
+                let answer = raft.handle_transfer_leader(request).await;
+                link.send(&answer.map_err(io::Error::other)?).await?;
+            }
+            Call::Snapshot => return snapshot::receive(link, own).await,
+            Call::CompareFiles(digests) => link.send(&files.differing(&digests)).await?,
+            Call::SendFile(hash) => {
+                link = files.send(link, hash).await?;
+                link.receive_outcome::<()>().await?;
+            }
+            Call::TakeFile(blob) => link = files.receive(link, blob.blake3).await?,
+            Call::GatherFiles => link.send_outcome(own.gather_files()).await?,
+        }
+    }
+}
+
+async fn catch_up(own: &Node) -> io::Result<()> {
+    while own.0.log.unapplied_bytes(own.0.machine.position().applied) > UNAPPLIED_BYTES_MAX {
+        tokio::time::sleep(APPLY_PAUSE).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! What nodes say about themselves and each other.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::time::Duration;
+
+use engine::Head;
+use futures_util::future::join_all;
+use model::Sequence;
+use serde::{Deserialize, Serialize};
+
+use crate::link::{Call, within};
+use crate::types::{Incarnation, Member};
+use crate::{Node, NodeId, Peer, Route};
+
+/// A node that is installing a ledger cannot give its head until it has finished.
+const HEAD_TIME_MAX: Duration = Duration::from_millis(500);
+const ANSWER_TIME_MAX: Duration = Duration::from_millis(1500);
+
+/// A node's own account of itself. It travels as JSON, so that a later release may add to it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub node: NodeId,
+    pub incarnation: Incarnation,
+    /// The `members` of its configuration.
+    pub listed: BTreeMap<NodeId, String>,
+    pub is_member: bool,
+    pub lacks_room: bool,
+    release: String,
+    sequence: Sequence,
+    head: Option<Head>,
+    files: usize,
+    admin_token: Option<blake3::Hash>,
+}
+
+impl Description {
+    pub fn has_events(&self) -> bool {
+        self.sequence.0 > 0
+    }
+}
+
+/// The cluster as one node sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    /// The node that says so.
+    pub node: NodeId,
+    pub leader: Option<NodeId>,
+    pub term: u64,
+    /// Why there is no leader.
+    pub problem: Option<String>,
+    pub nodes: Vec<NodeStatus>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NodeStatus {
+    pub node: NodeId,
+    pub address: String,
+    pub role: Role,
+    pub release: Option<String>,
+    /// Its last event.
+    pub sequence: Option<Sequence>,
+    /// `SEQUENCE:HASH`. Nodes at one sequence have the same.
+    pub head: Option<String>,
+    pub files: Option<usize>,
+    /// What needs a person.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Leader,
+    Follower,
+    /// It is catching up, and has no vote yet.
+    Learner,
+}
+
+impl Peer {
+    pub(crate) async fn describe(&self) -> io::Result<Description> {
+        within(ANSWER_TIME_MAX, async { self.begin(&Call::Describe).await?.receive_json().await })
+            .await
+    }
+}
+
+impl Node {
+    pub(crate) async fn describe(&self) -> Description {
+        let (replica, identity) = (self.0.machine.replica.clone(), self.0.log.identity());
+        let (standing, is_member) =
+            (replica.standing(), self.0.machine.position().applied.is_some());
+        let head = tokio::task::spawn_blocking(move || replica.head().ok());
+        let head = within(HEAD_TIME_MAX, async { Ok(head.await?) }).await.ok().flatten();
+        let admin_token = is_member.then(|| self.0.admin_token.get().ok()).flatten();
+        Description {
+            node: identity.node,
+            incarnation: identity.incarnation,
+            listed: self.0.config.members.clone(),
+            is_member,
+            lacks_room: standing.lacks_room,
+            release: env!("CARGO_PKG_VERSION").into(),
+            sequence: head.map_or(standing.sequence, |head| head.sequence),
+            head,
+            files: self.0.files.count(),
+            admin_token: admin_token.map(|token| blake3::hash(token.as_bytes())),
+        }
+    }
+
+    /// Asks every member how it stands.
+    pub async fn status(&self) -> Status {
+        let (leader, problem) = match &*self.0.route.borrow() {
+            Route::Here(_) => (Some(self.id()), None),
+            Route::There(leader) => (Some(leader.id), None),
+            Route::Nowhere(why) => (None, Some(why.to_string())),
+        };
+        let (membership, own) = (self.membership(), self.describe().await);
+        let one = async |(&id, member): (&NodeId, &Member)| {
+            let role = match membership.voter_ids().any(|voter| voter == id) {
+                true if leader == Some(id) => Role::Leader,
+                true => Role::Follower,
+                false => Role::Learner,
+            };
+            let asked = match id == self.id() {
+                true => None,
+                false => Some(self.peer(id, member).describe().await),
+            };
+            let answer = asked.as_ref().map_or(Ok(&own), Result::as_ref);
+            NodeStatus {
+                node: id,
+                address: member.address.clone(),
+                role,
+                release: answer.ok().map(|it| it.release.clone()),
+                sequence: answer.ok().map(|it| it.sequence),
+                head: answer.ok().and_then(|it| Some(it.head?.to_string())),
+                files: answer.ok().map(|it| it.files),
+                problem: answer.map_or_else(|it| Some(it.to_string()), |it| problem_of(it, &own)),
+            }
+        };
+        let nodes = join_all(membership.nodes().map(one)).await;
+        let term = self.metrics().map_or(0, |metrics| metrics.current_term);
+        Status { node: self.id(), leader, term, problem, nodes }
+    }
+
+    /// For each other member, if this node leads: how many entries of the log it lacks, and whether
+    /// it can be reached.
+    pub fn followers(&self) -> Vec<(NodeId, u64, bool)> {
+        let Some(metrics) = self.metrics() else { return Vec::new() };
+        let (next, troubles) = (metrics.last_log_index.map_or(0, |last| last + 1), self.troubles());
+        let others = metrics.replication.iter().flatten().filter(|(id, _)| **id != self.id());
+        let lacking = |has: &Option<crate::types::LogId>| {
+            next.saturating_sub(has.map_or(0, |it| it.index + 1))
+        };
+        others.map(|(&id, has)| (id, lacking(has), !troubles.contains_key(&id))).collect()
+    }
+}
+
+fn problem_of(other: &Description, own: &Description) -> Option<String> {
+    let heads = other.head.zip(own.head).filter(|_| other.is_member);
+    let problem = if heads.is_some_and(|(it, own)| it.sequence == own.sequence && it != own) {
+        "its ledger differs from this node's"
+    } else if other.lacks_room {
+        "its disk is full"
+    } else if other.admin_token.zip(own.admin_token).is_some_and(|(theirs, ours)| theirs != ours) {
+        "its admin token differs from this node's"
+    } else {
+        return None;
+    };
+    Some(problem.into())
+}
