@@ -4,17 +4,13 @@
 //! is counted from the nearest row that supplies a balance. The two are never added together.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 
 use ethnum::I256;
 use model::{Sequence, Time};
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::scope::Scope;
-use crate::totals::Figures;
-use crate::walk::Walk;
-use crate::{History, Order, Period, Source, Sum};
+use crate::{History, Order, Period, Query, Source, Sum, Supplied, Track};
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = PastBalances))]
@@ -51,69 +47,52 @@ pub enum ImportedBasis {
 impl History {
     /// The balances at the end of the query's period.
     pub fn balances(&self) -> Result<Balances> {
-        let (mut balances, end) = (BTreeMap::<_, PastBalance>::new(), self.query.filter.period.to);
-        for (source, scope) in self.balance_scopes()? {
-            let names = &scope.books[0].names;
-            let balance = balances.entry(names.asset.to_string()).or_default();
-            let (sum, amount) = match source {
-                Source::Ledger => (&mut balance.total, sum_before(scope, end)?),
+        Balances::of(&self.query, self.as_of, &self.tracks()?)
+    }
+}
+
+impl Balances {
+    /// Those of `tracks` at the end of the query's period.
+    pub fn of(query: &Query, as_of: Sequence, tracks: &[impl Track]) -> Result<Self> {
+        let (mut balances, end) = (BTreeMap::<_, PastBalance>::new(), query.filter.period.to);
+        for track in tracks {
+            let label = track.label();
+            let balance = balances.entry(label.asset.to_owned()).or_default();
+            let (sum, amount) = match label.source {
+                Source::Ledger => (&mut balance.total, sum_before(track, end)?),
                 Source::Imported => {
-                    let (amount, basis) = imported_before(scope, end)?;
+                    let (amount, basis) = imported_before(track, end)?;
                     balance.imported_basis = balance.imported_basis.max(Some(basis));
                     (&mut balance.imported, amount)
                 }
             };
-            sum.get_or_insert(Sum { minor_units: I256::ZERO, scale: names.scale }).minor_units +=
+            sum.get_or_insert(Sum { minor_units: I256::ZERO, scale: label.scale }).minor_units +=
                 amount;
         }
-        Ok(Balances { balances, as_of: self.as_of })
-    }
-
-    /// The rows of each account, asset and source that has any.
-    pub(crate) fn balance_scopes(&self) -> Result<Vec<(Source, Scope<'_>)>> {
-        let mut scopes = Vec::new();
-        for book in &self.books {
-            for source in [Source::Imported, Source::Ledger] {
-                let scope = Scope::balance(&self.view, book, source);
-                if Figures::of(scope)?.count > 0 {
-                    scopes.push((source, scope));
-                }
-            }
-        }
-        Ok(scopes)
+        Ok(Self { balances, as_of })
     }
 }
 
-pub(crate) fn sum_before(scope: Scope<'_>, time: Time) -> Result<I256> {
-    Ok(Figures::of(scope.during(Period { to: time, ..Period::ALL }))?.net)
+pub(crate) fn sum_before(track: &impl Track, time: Time) -> Result<I256> {
+    track.net(Period { to: time, ..Period::ALL })
 }
 
-pub(crate) fn imported_before(scope: Scope<'_>, time: Time) -> Result<(I256, ImportedBasis)> {
-    let earlier = scope.during(Period { to: time, ..Period::ALL });
-    let later = scope.during(Period { from: time, ..Period::ALL });
-    for (rows, order) in [(earlier, Order::NewestFirst), (later, Order::OldestFirst)] {
-        if let Some(balance) = from_supplied(rows, order)? {
+pub(crate) fn imported_before(track: &impl Track, time: Time) -> Result<(I256, ImportedBasis)> {
+    let earlier = Period { to: time, ..Period::ALL };
+    let later = Period { from: time, ..Period::ALL };
+    for (period, order) in [(earlier, Order::NewestFirst), (later, Order::OldestFirst)] {
+        if let Some(balance) = from_supplied(track, period, order)? {
             return Ok((balance, ImportedBasis::Supplied));
         }
     }
-    Ok((sum_before(scope, time)?, ImportedBasis::Sum))
+    Ok((sum_before(track, time)?, ImportedBasis::Sum))
 }
 
-/// The balance at the edge of the scope where `order` starts, if any row in it supplies one.
-pub(crate) fn from_supplied(scope: Scope<'_>, order: Order) -> Result<Option<I256>> {
-    let (mut passed, mut found) = (I256::ZERO, None);
-    Walk::new(scope, order, None).read(
-        1,
-        |row, facts| Some(facts.balance(row.book.names.scale)),
-        |row, supplied| {
-            // A supplied balance is the one after its row.
-            found = supplied.map(|supplied| match order {
-                Order::NewestFirst => supplied.0 + passed,
-                Order::OldestFirst => supplied.0 - passed - row.posting.amount.0,
-            });
-            passed += row.posting.amount.0;
-            Ok(if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        },
-    )?;
-    Ok(found)
+/// The balance at the edge of the period where `order` starts, if any row in it supplies one.
+pub(crate) fn from_supplied(track: &impl Track, period: Period, order: Order) -> Result<Option<I256>> {
+    let at_edge = |Supplied { balance, amount, passed }| match order {
+        Order::NewestFirst => balance.0 + passed,
+        Order::OldestFirst => balance.0 - passed - amount.0,
+    };
+    Ok(track.first_supplied(period, order)?.map(at_edge))
 }

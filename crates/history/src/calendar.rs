@@ -23,7 +23,7 @@ pub(crate) fn day_of(time: Time, zone: &TimeZone) -> Date {
 }
 
 /// Finds the day or month of each time. Rows come in order, so it is usually the last one again.
-pub(crate) struct Calendar<'a> {
+pub struct Calendar<'a> {
     zone: &'a TimeZone,
     by_month: bool,
     last: Period,
@@ -32,6 +32,12 @@ pub(crate) struct Calendar<'a> {
 impl<'a> Calendar<'a> {
     pub fn new(zone: &'a TimeZone, by_month: bool) -> Self {
         Self { zone, by_month, last: Period { from: Time(0), to: Time(0) } }
+    }
+
+    /// The key of the group that `time` falls in: `2026-01-31`, or `2026-01`.
+    pub fn name(&self, time: Time) -> String {
+        let format = if self.by_month { "%Y-%m" } else { "%Y-%m-%d" };
+        day_of(time, self.zone).strftime(format).to_string()
     }
 
     #[inline]

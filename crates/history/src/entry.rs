@@ -1,7 +1,9 @@
 //! A row as callers see it: its posting, and what its event adds.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
-use model::{Action, Amount, Decimal, Details, Event, Lane, Money, Sequence};
+use model::{Action, Amount, Decimal, Details, Event, Lane, Money, Sequence, Time};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -14,7 +16,8 @@ pub struct Entry {
     /// The operation's id; for an expiry, the hold's.
     pub id: String,
     /// The operation's `op`, or `expire`.
-    pub op: &'static str,
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub op: Cow<'static, str>,
     #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub sequence: Sequence,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
@@ -96,27 +99,74 @@ impl<'a> Facts<'a> {
     }
 }
 
+/// What a posting says of its row.
+struct Posted<'a> {
+    account: &'a str,
+    asset: &'a str,
+    lane: Lane,
+    sequence: Sequence,
+    at: Time,
+    amount: Money,
+}
+
 impl Entry {
-    pub(crate) fn new(row: &Row<'_>, facts: &Facts<'_>) -> Self {
-        let (names, details) = (&row.book.names, facts.details);
+    pub(crate) fn new(Row { book, lane, posting }: &Row<'_>, facts: &Facts<'_>) -> Self {
+        let (account, asset) = (book.names.account.as_str(), book.names.asset.as_str());
+        let (sequence, at) = (posting.sequence, posting.at);
+        let amount = posting.amount.at_scale(book.names.scale);
+        Self::joining(Posted { account, asset, lane: *lane, sequence, at, amount }, facts)
+    }
+
+    /// The rows that an event adds, each with its [leg](crate::Position::leg).
+    pub fn all_of(event: &Event<'_>) -> Vec<(u64, Self)> {
+        let (sequence, mut entries) = (event.sequence, Vec::new());
+        let mut add = |leg, step, lane, account: &str, asset: &str, amount| {
+            let posted = Posted { account, asset, lane, sequence, at: event.at(step), amount };
+            entries.push((leg, Self::joining(posted, &Facts::of(event, leg))));
+        };
+        for (index, movement) in (0..).zip(&event.movements) {
+            let mut post = |leg, lane, account, amount: Amount| {
+                let amount = amount.at_scale(movement.scale);
+                add(leg, movement.step, lane, account, movement.asset, amount);
+            };
+            let (payer, (total, frozen)) = (movement.from.account, movement.change_of_from());
+            if let Some(payee) = movement.to {
+                post(2 * index, Lane::Booked, payer, total);
+                post(2 * index + 1, Lane::Booked, payee.account, movement.amount);
+            } else if !frozen.is_zero() {
+                post(2 * index, Lane::Held, payer, -frozen);
+            }
+        }
+        if let Some(operation) = event.operation().filter(|_| event.refusal.is_none())
+            && let Action::Record { account, row: Some(row), .. } = operation.action
+        {
+            let scale = event.scale(0).expect("a record's event notes its scale");
+            let amount = row.amount.to_amount(scale).expect("the ledger checked it against that");
+            add(0, 0, Lane::Recorded, account, row.asset, amount.at_scale(scale));
+        }
+        entries
+    }
+
+    fn joining(posted: Posted<'_>, facts: &Facts<'_>) -> Self {
+        let (scale, details) = (posted.amount.scale, facts.details);
         let json =
             |text: &str| RawValue::from_string(text.into()).expect("stored metadata is JSON");
         Self {
             id: facts.id.into(),
-            op: facts.op,
-            sequence: row.posting.sequence,
-            at: row.posting.at.to_timestamp(),
-            account: names.account.as_str().into(),
-            asset: names.asset.as_str().into(),
-            amount: row.posting.amount.at_scale(names.scale),
-            balance: facts.balance(names.scale).map(|balance| balance.at_scale(names.scale)),
+            op: facts.op.into(),
+            sequence: posted.sequence,
+            at: posted.at.to_timestamp(),
+            account: posted.account.into(),
+            asset: posted.asset.into(),
+            amount: posted.amount,
+            balance: facts.balance(scale).map(|balance| balance.at_scale(scale)),
             counterparty: facts.counterparty.map(Into::into),
             kind: details.kind.map(Into::into),
             memo: details.memo.map(Into::into),
             metadata: details.metadata.map(json),
-            source: Source::of(row.lane),
+            source: Source::of(posted.lane),
             hold: facts.hold.map(Into::into),
-            held: row.lane == Lane::Held,
+            held: posted.lane == Lane::Held,
         }
     }
 }

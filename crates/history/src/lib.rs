@@ -17,6 +17,10 @@
 //! Nothing stored ever changes: a replaced row stays, and a later retraction takes it off. So
 //! ignoring what came after some sequence gives that moment's answer again, which is all that
 //! `as_of` and cursors do.
+//!
+//! Rows may also be kept elsewhere. Such a back end only finds and adds up rows: it takes the same
+//! [`Query`], hands what it found to [`Page::of`], and implements [`Track`] for [`Balances::of`] and
+//! [`write_statement`].
 
 mod balance;
 mod calendar;
@@ -30,17 +34,21 @@ mod snapshot;
 mod statement;
 mod sum;
 mod totals;
+mod track;
 mod walk;
 
 pub use balance::{Balances, ImportedBasis, PastBalance};
+pub use calendar::Calendar;
 pub use entry::Entry;
-pub use error::HistoryError;
-pub use page::Page;
+pub use error::{HistoryError, check_account_count, check_group_count};
+pub use page::{Found, Page};
 pub use query::{
     Cursor, Direction, Filter, GroupBy, LIMIT_DEFAULT, LIMIT_MAX, META_FILTERS_MAX, Order, Period,
-    Position, Query, Report, Source, Subject, TextFilter,
+    Position, Query, Report, Source, Subject, TextFilter, lower_case,
 };
 pub use snapshot::{ACCOUNTS_MAX, History, Snapshot};
+pub use statement::write_statement;
 pub use sum::Sum;
 pub use tables::OutputFormat;
 pub use totals::{GROUPS_MAX, Group, Groups, Total, Totals};
+pub use track::{Label, Supplied, Track};

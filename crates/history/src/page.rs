@@ -10,7 +10,7 @@ use crate::entry::Facts;
 use crate::error::Result;
 use crate::scope::Row;
 use crate::walk::Walk;
-use crate::{Cursor, Entry, History, Position, Totals};
+use crate::{Cursor, Entry, History, Position, Query, Totals};
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = HistoryPage))]
@@ -28,22 +28,29 @@ pub struct Page {
 }
 
 /// A page's entries, and one more if there is one.
-type Found = Vec<(Position, Entry)>;
+pub type Found = Vec<(Position, Entry)>;
+
+impl Page {
+    /// `found` is in the query's order, from just after its cursor.
+    pub fn of(query: &Query, as_of: Sequence, mut found: Found, totals: Option<Totals>) -> Self {
+        let has_more = found.len() > query.limit;
+        found.truncate(query.limit);
+        let last = found.last().filter(|_| has_more);
+        let next = last.map(|&(after, _)| Cursor { as_of, after }.encode(query));
+        let entries = found.into_iter().map(|(_, entry)| entry).collect();
+        Self { entries, totals, next, as_of }
+    }
+}
 
 impl History {
     pub fn page(&self) -> Result<Page> {
         let query = &self.query;
-        let (mut found, totals) = match query.with_totals {
+        let (found, totals) = match query.with_totals {
             true if !query.filter.text.is_empty() => self.search()?,
             true => (self.walk()?, Some(self.totals()?)),
             false => (self.walk()?, None),
         };
-        let has_more = found.len() > query.limit;
-        found.truncate(query.limit);
-        let last = found.last().filter(|_| has_more);
-        let next = last.map(|&(after, _)| Cursor { as_of: self.as_of, after }.encode(query));
-        let entries = found.into_iter().map(|(_, entry)| entry).collect();
-        Ok(Page { entries, totals, next, as_of: self.as_of })
+        Ok(Page::of(query, self.as_of, found, totals))
     }
 
     fn walk(&self) -> Result<Found> {

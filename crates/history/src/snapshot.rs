@@ -2,10 +2,10 @@
 
 use engine::ledger::Books;
 use engine::{Engine, Machine, View};
-use model::{Code, Lane, NameNumber, Problem, Sequence, Stream};
+use model::{Lane, NameNumber, Sequence, Stream};
 use store::{Span, Summary};
 
-use crate::error::{Result, invalid};
+use crate::error::{Result, check_account_count};
 use crate::scope::Scope;
 use crate::sieve::Sieve;
 use crate::{Filter, HistoryError, Query, Report, Source, Subject};
@@ -61,12 +61,7 @@ impl Snapshot {
             Subject::Customer(name) => {
                 let unknown = || HistoryError::UnknownCustomer(name.clone());
                 let accounts = ledger.customer(name).ok_or_else(unknown)?.accounts;
-                if accounts.len() > ACCOUNTS_MAX {
-                    let message = format!(
-                        "customer {name} has more than {ACCOUNTS_MAX} accounts; ask for each account"
-                    );
-                    return Err(Problem::new(Code::TooLarge, message).into());
-                }
+                check_account_count(name, accounts.len())?;
                 accounts.iter().filter_map(|account| ledger.books(account)).flatten().collect()
             }
         };
@@ -80,13 +75,7 @@ impl Snapshot {
     /// Reads the summaries of the runs, which may need the disk.
     pub fn open(self) -> Result<History> {
         let Self { query, view, mut books, kind, counterparty } = self;
-        let (filter, last) = (&query.filter, view.sequence());
-        let as_of = query.pinned().unwrap_or(last);
-        // Its answer would change as the ledger grew, which is what a pinned sequence rules out.
-        if as_of > last {
-            let name = if query.cursor.is_some() { "the cursor's sequence" } else { "as_of" };
-            return Err(invalid(format!("{name} {as_of} is past the last sequence, {last}")).into());
-        }
+        let (filter, as_of) = (&query.filter, query.as_of(view.sequence())?);
         if (filter.kind.is_some() && kind.is_none())
             || (filter.counterparty.is_some() && counterparty.is_none())
         {

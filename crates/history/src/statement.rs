@@ -1,7 +1,6 @@
 //! A period's statement: for each balance, how it opened, every row in date order, how it closed.
 
 use std::io::Write;
-use std::ops::ControlFlow;
 
 use ethnum::I256;
 use model::Time;
@@ -9,9 +8,7 @@ use tables::{Cell, TableWriter};
 
 use crate::balance::{from_supplied, imported_before, sum_before};
 use crate::error::Result;
-use crate::scope::Scope;
-use crate::walk::{BATCH_ROWS, Walk};
-use crate::{Entry, History, ImportedBasis, Order, Period, Source, Sum};
+use crate::{Entry, History, ImportedBasis, Label, Order, Period, Query, Source, Sum, Track};
 
 const HEADERS: [&str; 13] = [
     "line",
@@ -35,28 +32,28 @@ const GAP: &str = "The next row supplies a balance that the rows before it do no
 impl History {
     /// Writes the statement in the query's format as the rows are read, and gives `out` back.
     pub fn statement<W: Write>(&self, out: W) -> Result<W> {
-        let query = &self.query;
-        let mut table = TableWriter::new(out, query.format, &HEADERS, query.zone.clone())?;
-        for (source, scope) in self.balance_scopes()? {
-            let (balance, basis) = opening(source, scope, query.filter.period)?;
-            let scope = scope.during(query.filter.period);
-            Section { table: &mut table, scope, source, balance }.write(basis)?;
-        }
-        Ok(table.finish()?)
+        write_statement(&self.query, &self.tracks()?, out)
     }
 }
 
-fn opening(
-    source: Source,
-    scope: Scope<'_>,
-    period: Period,
-) -> Result<(I256, Option<ImportedBasis>)> {
-    if source == Source::Ledger {
-        return Ok((sum_before(scope, period.from)?, None));
+/// Writes a section for each of `tracks`, as its rows are read, and gives `out` back.
+pub fn write_statement<W: Write>(query: &Query, tracks: &[impl Track], out: W) -> Result<W> {
+    let mut table = TableWriter::new(out, query.format, &HEADERS, query.zone.clone())?;
+    let period = query.filter.period;
+    for track in tracks {
+        let (balance, basis) = opening(track, period)?;
+        Section { table: &mut table, label: track.label(), balance }.write(track, period, basis)?;
     }
-    let (balance, basis) = match from_supplied(scope.during(period), Order::OldestFirst)? {
+    Ok(table.finish()?)
+}
+
+fn opening(track: &impl Track, period: Period) -> Result<(I256, Option<ImportedBasis>)> {
+    if track.label().source == Source::Ledger {
+        return Ok((sum_before(track, period.from)?, None));
+    }
+    let (balance, basis) = match from_supplied(track, period, Order::OldestFirst)? {
         Some(balance) => (balance, ImportedBasis::Supplied),
-        None => imported_before(scope, period.from)?,
+        None => imported_before(track, period.from)?,
     };
     Ok((balance, Some(basis)))
 }
@@ -64,28 +61,23 @@ fn opening(
 /// The lines of one account, asset and source.
 struct Section<'a, W: Write> {
     table: &'a mut TableWriter<W>,
-    scope: Scope<'a>,
-    source: Source,
+    label: Label<'a>,
     balance: I256,
 }
 
 impl<W: Write> Section<'_, W> {
-    fn write(mut self, basis: Option<ImportedBasis>) -> Result<()> {
+    fn write(mut self, track: &impl Track, period: Period, basis: Option<ImportedBasis>) -> Result<()> {
         let edge = |time: Time| (Time::MIN..=Time::MAX).contains(&time).then_some(time);
         let note = if basis == Some(ImportedBasis::Sum) { FROM_ZERO } else { "" };
-        self.line("opening", edge(self.scope.period.from), None, &[Cell::Text(note)])?;
-        Walk::new(self.scope, Order::OldestFirst, None).read(
-            BATCH_ROWS,
-            |row, facts| Some(Entry::new(row, facts)),
-            |row, entry| self.entry(row.posting.at, &entry).map(ControlFlow::Continue),
-        )?;
-        self.line("closing", edge(self.scope.period.to), None, &[])
+        self.line("opening", edge(period.from), None, &[Cell::Text(note)])?;
+        track.visit(period, &mut |entry| self.entry(entry.at.into(), entry))?;
+        self.line("closing", edge(period.to), None, &[])
     }
 
     fn entry(&mut self, at: Time, entry: &Entry) -> Result<()> {
         let amount = I256::new(entry.amount.amount.0);
         // The other system's figure stands, and a line for the difference keeps the column adding up.
-        if let Some(supplied) = entry.balance.filter(|_| self.source == Source::Imported) {
+        if let Some(supplied) = entry.balance.filter(|_| entry.source == Source::Imported) {
             let gap = supplied.amount.0 - amount - self.balance;
             if gap != 0 {
                 self.line("gap", Some(at), Some(gap), &[Cell::Text(GAP)])?;
@@ -94,7 +86,7 @@ impl<W: Write> Section<'_, W> {
         let [memo, counterparty, kind] = [&entry.memo, &entry.counterparty, &entry.kind]
             .map(|text| text.as_deref().map_or(Cell::Empty, Cell::Text));
         let (id, op, sequence) =
-            (Cell::Text(&entry.id), Cell::Text(entry.op), Cell::Count(entry.sequence.0));
+            (Cell::Text(&entry.id), Cell::Text(&entry.op), Cell::Count(entry.sequence.0));
         self.line("entry", Some(at), Some(amount), &[memo, counterparty, kind, id, op, sequence])
     }
 
@@ -106,15 +98,15 @@ impl<W: Write> Section<'_, W> {
         amount: Option<I256>,
         rest: &[Cell<'_>],
     ) -> Result<()> {
-        let names = &self.scope.books[0].names;
+        let label = self.label;
         self.balance += amount.unwrap_or_default();
         let (mut long_amount, mut long_balance) = Default::default();
-        let sum = |minor_units| Sum { minor_units, scale: names.scale };
+        let sum = |minor_units| Sum { minor_units, scale: label.scale };
         let start = [
             Cell::Text(name),
-            Cell::Text(&names.account),
-            Cell::Text(&names.asset),
-            Cell::Text(self.source.name()),
+            Cell::Text(label.account),
+            Cell::Text(label.asset),
+            Cell::Text(label.source.name()),
             at.map_or(Cell::Empty, Cell::Time),
             amount.map_or(Cell::Empty, |amount| cell(sum(amount), &mut long_amount)),
             cell(sum(self.balance), &mut long_balance),

@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 
 use ethnum::I256;
 use foldhash::HashMap;
-use model::{Amount, Code, Lane, Problem, Sequence, Time};
+use model::{Amount, Lane, Problem, Sequence, Time};
 use serde::Serialize;
 use store::{Rows, Run, Summary};
 
-use crate::calendar::{Calendar, day_of};
+use crate::calendar::Calendar;
 use crate::entry::Facts;
-use crate::error::Result;
+use crate::error::{Result, check_group_count};
 use crate::scope::{Row, Scope};
 use crate::snapshot::Book;
 use crate::walk::Opener;
@@ -136,9 +136,8 @@ impl History {
             }
         }
         if let GroupBy::Day | GroupBy::Month = by {
-            let format = if by == GroupBy::Day { "%Y-%m-%d" } else { "%Y-%m" };
-            let key =
-                |start| Some(day_of(Time(start), &self.query.zone).strftime(format).to_string());
+            let calendar = Calendar::new(&self.query.zone, by == GroupBy::Month);
+            let key = |start| Some(calendar.name(Time(start)));
             return Ok(found
                 .into_iter()
                 .map(|(start, (_, totals))| Group { key: key(start), totals })
@@ -346,12 +345,7 @@ impl<'a> Tally<'a> {
     }
 
     fn check_size(&self) -> Result<(), Problem> {
-        if self.0.values().map(HashMap::len).sum::<usize>() <= GROUPS_MAX {
-            return Ok(());
-        }
-        let message =
-            format!("there are more than {GROUPS_MAX} groups; narrow the query with from and to");
-        Err(Problem::new(Code::TooLarge, message))
+        check_group_count(self.0.values().map(HashMap::len).sum())
     }
 
     pub fn totals(&self) -> Totals {

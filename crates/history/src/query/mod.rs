@@ -6,10 +6,12 @@ mod text;
 
 pub use cursor::{Cursor, Position};
 use jiff::tz::TimeZone;
-use model::{Decimal, Sequence, Time};
+use model::{Decimal, Problem, Sequence, Time};
 use serde::Serialize;
 use tables::OutputFormat;
-pub use text::TextFilter;
+pub use text::{TextFilter, lower_case};
+
+use crate::error::invalid;
 
 /// How many entries a page has unless `limit` says otherwise.
 pub const LIMIT_DEFAULT: usize = 100;
@@ -135,5 +137,16 @@ impl Query {
     /// The last event that counts, if the query or its cursor fixes one.
     pub fn pinned(&self) -> Option<Sequence> {
         self.cursor.map(|cursor| cursor.as_of).or(self.filter.as_of)
+    }
+
+    /// The last event that counts, in a history that ends at `last`.
+    pub fn as_of(&self, last: Sequence) -> Result<Sequence, Problem> {
+        let as_of = self.pinned().unwrap_or(last);
+        // Its answer would change as the ledger grew, which is what a pinned sequence rules out.
+        if as_of > last {
+            let name = if self.cursor.is_some() { "the cursor's sequence" } else { "as_of" };
+            return Err(invalid(format!("{name} {as_of} is past the last sequence, {last}")));
+        }
+        Ok(as_of)
     }
 }

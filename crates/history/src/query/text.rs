@@ -30,7 +30,8 @@ impl TextFilter {
     }
 }
 
-pub(super) fn lower_case(text: &str) -> String {
+/// The form in which a memo and `q` are compared.
+pub fn lower_case(text: &str) -> String {
     // A sigma's lower case depends on whether it ends a word, which a fragment cannot know.
     let lower = text.to_lowercase();
     if lower.is_ascii() { lower } else { lower.replace('ς', "σ") }

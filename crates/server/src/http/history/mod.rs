@@ -139,7 +139,9 @@ impl From<HistoryError> for Error {
             }
             HistoryError::UnknownCustomer(_) => Self::not_found("unknown_customer", message),
             HistoryError::Unavailable(cause) => cause.into(),
-            HistoryError::Store(_) | HistoryError::Write(_) => Self::fault(&error),
+            HistoryError::Store(_) | HistoryError::Write(_) | HistoryError::Database(_) => {
+                Self::fault(&error)
+            }
         }
     }
 }
