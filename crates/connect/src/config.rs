@@ -29,6 +29,8 @@ pub struct SinkConfig {
     /// Where rules begin in a database that has no cursor yet.
     #[serde(default)]
     pub start_after: u64,
+    /// Whether a MongoDB sink also keeps what a history server reads. It does unless told not to.
+    pub history: Option<bool>,
     #[serde(default)]
     pub audit: AuditConfig,
 }

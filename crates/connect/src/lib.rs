@@ -15,6 +15,7 @@
 mod address;
 mod audit;
 mod bookmark;
+mod companion;
 mod config;
 pub mod dialect;
 mod error;
@@ -31,6 +32,7 @@ mod target;
 pub use address::Address;
 pub use audit::{Audit, DIFFERENCES_MAX, Difference, Report};
 pub use bookmark::{CURSOR, PARKED};
+pub use companion::{Companion, Follower};
 pub use config::{AuditConfig, ConfigError, RuleConfig, SinkConfig};
 pub use error::{Fault, SinkError};
 pub use files::{Content, File, Files};

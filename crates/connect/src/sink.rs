@@ -15,8 +15,8 @@ use crate::feed::Feed;
 use crate::pump::{self, Parking};
 use crate::rules::Rules;
 use crate::{
-    ConfigError, Connector, Fault, Files, Mode, OperationState, Phase, SinkConfig, SinkError,
-    Status, Stuck, SyncState, dialect,
+    Companion, ConfigError, Connector, Fault, Files, Mode, OperationState, Phase, SinkConfig,
+    SinkError, Status, Stuck, SyncState, dialect,
 };
 
 /// How many people's decisions may wait for the loop.
@@ -33,6 +33,7 @@ pub(crate) struct Shared {
     pub rules: Option<Arc<Rules>>,
     pub queries: Queries,
     files: OnceLock<Files>,
+    pub companion: OnceLock<Arc<dyn Companion>>,
     /// Signalled whenever the operations that need a person may have changed.
     pub stuck_changed: watch::Sender<()>,
     board: Mutex<Board>,
@@ -124,6 +125,7 @@ impl Sink {
             rules,
             queries,
             files: OnceLock::new(),
+            companion: OnceLock::new(),
             stuck_changed,
             board,
         })))
@@ -151,6 +153,11 @@ impl Sink {
         if self.0.connector.keeps_files() {
             self.0.files.get_or_init(|| files);
         }
+    }
+
+    /// Has `companion` kept in step too. Call it before the first start.
+    pub fn accompany(&self, companion: Arc<dyn Companion>) {
+        self.0.companion.get_or_init(|| companion);
     }
 
     /// Follows the ledger until the result is dropped.

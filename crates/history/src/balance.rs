@@ -89,7 +89,11 @@ pub(crate) fn imported_before(track: &impl Track, time: Time) -> Result<(I256, I
 }
 
 /// The balance at the edge of the period where `order` starts, if any row in it supplies one.
-pub(crate) fn from_supplied(track: &impl Track, period: Period, order: Order) -> Result<Option<I256>> {
+pub(crate) fn from_supplied(
+    track: &impl Track,
+    period: Period,
+    order: Order,
+) -> Result<Option<I256>> {
     let at_edge = |Supplied { balance, amount, passed }| match order {
         Order::NewestFirst => balance.0 + passed,
         Order::OldestFirst => balance.0 - passed - amount.0,

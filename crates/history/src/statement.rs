@@ -66,7 +66,12 @@ struct Section<'a, W: Write> {
 }
 
 impl<W: Write> Section<'_, W> {
-    fn write(mut self, track: &impl Track, period: Period, basis: Option<ImportedBasis>) -> Result<()> {
+    fn write(
+        mut self,
+        track: &impl Track,
+        period: Period,
+        basis: Option<ImportedBasis>,
+    ) -> Result<()> {
         let edge = |time: Time| (Time::MIN..=Time::MAX).contains(&time).then_some(time);
         let note = if basis == Some(ImportedBasis::Sum) { FROM_ZERO } else { "" };
         self.line("opening", edge(period.from), None, &[Cell::Text(note)])?;

@@ -3,7 +3,8 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use service::Service;
+use jiff::tz::TimeZone;
+use service::{Grant, Service};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -16,12 +17,36 @@ const BLOCKING_JOBS_MAX: usize = 16;
 /// How many exports may be under way. Each holds a copy of the ledger's state.
 const EXPORTS_MAX: usize = 2;
 
+/// What a server answers from: a ledger, or only a history.
+pub trait Backend: Clone + Send + Sync + 'static {
+    /// What the holder of `token` may do; `None` if it is unknown or revoked.
+    fn authenticate(&self, token: &str) -> Option<Grant>;
+
+    /// Where a bare date begins and ends, unless a query says otherwise.
+    fn timezone(&self) -> &TimeZone;
+}
+
+impl Backend for Service {
+    fn authenticate(&self, token: &str) -> Option<Grant> {
+        self.authenticate(token)
+    }
+
+    fn timezone(&self) -> &TimeZone {
+        self.timezone()
+    }
+}
+
 /// A cheap handle on [`Shared`].
 #[derive(Clone)]
-pub struct Context(Arc<Shared>);
+pub struct Context<B = Service>(Arc<Shared<B>>);
 
-pub struct Shared {
-    pub service: Service,
+pub struct Shared<B> {
+    pub service: B,
+    pub(crate) commons: Arc<Commons>,
+}
+
+/// What connections share whatever the back end.
+pub struct Commons {
     pub limits: Limits,
     pub metrics: Metrics,
     /// Cancelled when the server begins to stop. A connection then answers what it has begun, and
@@ -38,26 +63,37 @@ pub struct Shared {
 
 impl Context {
     pub fn new(service: Service, limits: Limits) -> Self {
-        let buffered = Budget::new(limits.buffered_bytes);
-        let backlog = Budget::new(limits.backlog_bytes);
-        Self(Arc::new(Shared {
-            metrics: Metrics::new(service.clone(), buffered.clone(), backlog.clone()),
-            service,
+        let mut commons = Commons::new(limits);
+        commons.metrics.watch_ledger(&service, commons.buffered.clone(), commons.backlog.clone());
+        Self::of(service, commons)
+    }
+}
+
+impl Commons {
+    pub(crate) fn new(limits: Limits) -> Self {
+        Self {
+            metrics: Metrics::new(),
             shutdown: CancellationToken::new(),
-            buffered,
-            backlog,
+            buffered: Budget::new(limits.buffered_bytes),
+            backlog: Budget::new(limits.backlog_bytes),
             exports: Arc::new(Semaphore::new(EXPORTS_MAX)),
             scans: Background::default(),
             downloads: Background::default(),
             blocking_jobs: Arc::new(Semaphore::new(BLOCKING_JOBS_MAX)),
             limits,
-        }))
+        }
+    }
+}
+
+impl<B: Backend> Context<B> {
+    pub(crate) fn of(service: B, commons: Commons) -> Self {
+        Self(Arc::new(Shared { service, commons: Arc::new(commons) }))
     }
 
     /// Runs `job`, which may block, off the threads that serve connections.
     pub async fn blocking<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&Service) -> T + Send + 'static,
+        job: impl FnOnce(&B) -> T + Send + 'static,
     ) -> T {
         let turn = self.blocking_jobs.clone().acquire_owned().await;
         let service = self.service.clone();
@@ -75,10 +111,18 @@ impl Context {
     }
 }
 
-impl Deref for Context {
-    type Target = Shared;
+impl<B> Deref for Context<B> {
+    type Target = Shared<B>;
 
-    fn deref(&self) -> &Shared {
+    fn deref(&self) -> &Shared<B> {
         &self.0
+    }
+}
+
+impl<B> Deref for Shared<B> {
+    type Target = Commons;
+
+    fn deref(&self) -> &Commons {
+        &self.commons
     }
 }

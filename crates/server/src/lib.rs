@@ -15,7 +15,7 @@ pub mod results;
 mod sink_metrics;
 mod tls;
 
-pub use context::Context;
+pub use context::{Backend, Context};
 pub use limits::{BATCH_MAX, Limits};
 pub use listen::{BindError, Listen, Server};
 pub use metrics::{Metrics, Protocol};

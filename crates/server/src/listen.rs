@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::context::Commons;
 use crate::http::Api;
 use crate::{Context, Limits, Protocol, Tls, TlsError, resp};
 
@@ -63,8 +64,14 @@ pub enum BindError {
 
 /// Two bound ports. Clients can connect at once, and are served from [`Server::run`] on.
 pub struct Server {
+    ports: Ports,
+    context: Context,
+}
+
+/// The bound ports of a server of any sort.
+pub(crate) struct Ports {
     http: Port,
-    resp: Port,
+    resp: Option<Port>,
     door: Arc<Door>,
 }
 
@@ -75,7 +82,9 @@ struct Port {
 
 /// What a new connection passes through.
 struct Door {
-    context: Context,
+    context: Arc<Commons>,
+    /// What the Redis protocol serves, if it is served.
+    ledger: Option<Context>,
     api: Api,
     tls: Option<TlsAcceptor>,
     places: Arc<Semaphore>,
@@ -84,23 +93,56 @@ struct Door {
 
 impl Server {
     pub async fn bind(service: Service, listen: Listen) -> Result<Self, BindError> {
+        let context = Context::new(service, listen.limits.clone());
+        let (api, commons) = (Api::new(&context), context.commons.clone());
+        Ok(Self { ports: Ports::bind(api, commons, Some(context.clone()), &listen)?, context })
+    }
+
+    pub fn http_address(&self) -> SocketAddr {
+        self.ports.http_address()
+    }
+
+    pub fn resp_address(&self) -> SocketAddr {
+        self.ports.resp.as_ref().expect("a ledger has both ports").address
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Serves until `shutdown` ends, then closes the ports and answers the requests that have
+    /// begun, for up to [`Limits::drain`]. Closing the engine is left to the caller.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        self.ports.run(shutdown).await;
+    }
+}
+
+impl Ports {
+    /// Without a ledger there is no port for the Redis protocol.
+    pub fn bind(
+        api: Api,
+        context: Arc<Commons>,
+        ledger: Option<Context>,
+        listen: &Listen,
+    ) -> Result<Self, BindError> {
+        let resp = ledger.is_some().then_some(listen.resp);
         let is_exposed = |address: &SocketAddr| !address.ip().to_canonical().is_loopback();
-        if let Some(address) = [listen.http, listen.resp].into_iter().find(is_exposed)
+        if let Some(address) = [listen.http].into_iter().chain(resp).find(is_exposed)
             && listen.tls.is_none()
             && !listen.allow_plain_text
         {
             return Err(BindError::PlainText(address));
         }
         let places = listen.limits.connections.min(Semaphore::MAX_PERMITS);
-        let context = Context::new(service, listen.limits);
         let door = Door {
-            api: Api::new(&context),
+            api,
             context,
+            ledger,
             tls: listen.tls.as_ref().map(Tls::acceptor).transpose()?,
             places: Arc::new(Semaphore::new(places)),
             refusals: Arc::new(Semaphore::new(REFUSALS_MAX)),
         };
-        let (http, resp) = (Port::bind(listen.http)?, Port::bind(listen.resp)?);
+        let (http, resp) = (Port::bind(listen.http)?, resp.map(Port::bind).transpose()?);
         Ok(Self { http, resp, door: Arc::new(door) })
     }
 
@@ -108,16 +150,6 @@ impl Server {
         self.http.address
     }
 
-    pub fn resp_address(&self) -> SocketAddr {
-        self.resp.address
-    }
-
-    pub fn context(&self) -> &Context {
-        &self.door.context
-    }
-
-    /// Serves until `shutdown` ends, then closes the ports and answers the requests that have
-    /// begun, for up to [`Limits::drain`]. Closing the engine is left to the caller.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let Self { http, resp, door } = self;
         let mut shutdown = pin!(shutdown);
@@ -127,7 +159,9 @@ impl Server {
                 () = &mut shutdown => break,
                 Some(_) = connections.join_next() => continue,
                 accepted = http.listener.accept() => (Protocol::Http, accepted),
-                accepted = resp.listener.accept() => (Protocol::Resp, accepted),
+                Some(accepted) = async { Some(resp.as_ref()?.listener.accept().await) } => {
+                    (Protocol::Resp, accepted)
+                }
             };
             match accepted {
                 Ok((stream, _)) => {
@@ -204,7 +238,10 @@ impl Door {
         let _counted = self.context.metrics.count_connection(protocol);
         match protocol {
             Protocol::Http => self.api.serve_connection(stream, &self.context).await,
-            Protocol::Resp => resp::serve_connection(stream, self.context.clone()).await,
+            Protocol::Resp => {
+                let ledger = self.ledger.clone().expect("only a ledger has that port");
+                resp::serve_connection(stream, ledger).await;
+            }
         }
     }
 }
@@ -228,7 +265,7 @@ fn too_many_connections(protocol: Protocol, limit: usize) -> String {
 
 /// Writes `last_words`, then discards what the client still sends for a short while. Closing with
 /// bytes unread would reset the connection, and the client would never see why.
-pub(crate) async fn close_after<S>(stream: &mut S, last_words: &[u8], context: &Context)
+pub(crate) async fn close_after<S>(stream: &mut S, last_words: &[u8], context: &Commons)
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {

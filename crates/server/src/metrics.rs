@@ -58,10 +58,20 @@ fn latency() -> Histogram {
 }
 
 impl Metrics {
-    pub(crate) fn new(service: Service, buffered: Arc<Budget>, backlog: Arc<Budget>) -> Self {
-        let mut registry = Registry::with_prefix("tallyhold");
+    /// Adds what only a ledger has.
+    pub(crate) fn watch_ledger(
+        &mut self,
+        service: &Service,
+        buffered: Arc<Budget>,
+        backlog: Arc<Budget>,
+    ) {
+        let (registry, service) = (&mut self.registry, service.clone());
         registry.register_collector(Box::new(crate::sink_metrics::SinkMetrics(service.clone())));
         registry.register_collector(Box::new(Readings { service, buffered, backlog }));
+    }
+
+    pub(crate) fn new() -> Self {
+        let mut registry = Registry::with_prefix("tallyhold");
         let connections = Family::<[Label; 1], Gauge>::default();
         registry.register("connections", "Open connections", connections.clone());
         let refused = Family::<[Label; 1], Counter>::default();

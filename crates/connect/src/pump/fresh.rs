@@ -16,6 +16,7 @@ impl Session<'_> {
     pub async fn advance(&mut self) -> Result<bool> {
         if self.backlog_end.is_none() {
             self.refill().await?;
+            self.lead_companion().await?;
         }
         if self.backlog_end.is_some() {
             let mut backlog = std::mem::take(&mut self.backlog);

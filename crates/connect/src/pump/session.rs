@@ -10,7 +10,7 @@ use crate::bookmark::{Cursor, Parked, Stage};
 use crate::error::Result;
 use crate::feed::{Feed, Item, Page, Reading};
 use crate::sink::Shared;
-use crate::{CURSOR, Fault, Mode, PARKED, Phase, SinkError, Target, mirror, rules};
+use crate::{CURSOR, Fault, Follower, Mode, PARKED, Phase, SinkError, Target, mirror, rules};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
@@ -21,6 +21,7 @@ pub(super) struct Session<'s> {
     pub shared: &'s Shared,
     pub feed: Feed,
     target: Box<dyn Target>,
+    follower: Option<Box<dyn Follower>>,
     pub cursor: Cursor,
     /// The last event taken from the feed, and what of it is still to be dealt with.
     pub read: Sequence,
@@ -68,6 +69,10 @@ impl<'s> Session<'s> {
     pub async fn open(shared: &'s Shared, feed: Feed, limit: usize) -> Result<Self> {
         let mut target = connect(shared).await?;
         let (cursor, parked) = patiently(prepare(shared, &feed, &mut *target)).await?;
+        let follower = match shared.companion.get() {
+            Some(companion) => Some(patiently(companion.connect(&feed.engine)).await?),
+            None => None,
+        };
         let parking = load(&feed, parked).await?;
         let mut board = shared.board();
         (board.sequence, board.parking) = (Some(cursor.sequence), parking);
@@ -77,6 +82,7 @@ impl<'s> Session<'s> {
             shared,
             feed,
             target,
+            follower,
             read: cursor.sequence,
             cursor,
             backlog: VecDeque::new(),
@@ -107,6 +113,14 @@ impl<'s> Session<'s> {
             board.error = None;
         }
         paused
+    }
+
+    /// Brings the companion, if there is one, as far as the feed has been read.
+    pub async fn lead_companion(&mut self) -> Result<()> {
+        if let Some(follower) = &mut self.follower {
+            while !patiently(follower.follow(self.read)).await? {}
+        }
+        Ok(())
     }
 
     pub async fn look_at_cursor(&mut self) -> Result<()> {

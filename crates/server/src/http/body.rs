@@ -16,8 +16,9 @@ use service::Grant;
 use tokio::time::{Instant, timeout_at};
 
 use super::error::Error;
-use crate::Context;
 use crate::budget::{Claim, SMALL_BYTES_MAX};
+use crate::context::Commons;
+use crate::{Backend, Context};
 
 /// A body may fall behind this pace by the stall time, and no more.
 const BYTES_PER_SECOND_MIN: u64 = 16 << 10;
@@ -49,10 +50,10 @@ impl Received {
     }
 }
 
-impl FromRequest<Context> for Received {
+impl<B: Backend> FromRequest<Context<B>> for Received {
     type Rejection = Error;
 
-    async fn from_request(request: Request, context: &Context) -> Result<Self, Error> {
+    async fn from_request(request: Request, context: &Context<B>) -> Result<Self, Error> {
         let (head, body) = request.into_parts();
         let received = receive(body, context).await.map_err(Error::closing)?;
         // Or a request that was begun in time could be finished long after its token had ended.
@@ -63,7 +64,7 @@ impl FromRequest<Context> for Received {
     }
 }
 
-async fn receive(mut body: Body, context: &Context) -> Result<Received, Error> {
+async fn receive(mut body: Body, context: &Commons) -> Result<Received, Error> {
     let limits = &context.limits;
     let check_size = |bytes: usize| {
         let message =
@@ -92,7 +93,7 @@ async fn receive(mut body: Body, context: &Context) -> Result<Received, Error> {
 /// The next piece of a body of which `received_bytes` have come since `began`.
 pub(super) async fn next_data(
     body: &mut Body,
-    context: &Context,
+    context: &Commons,
     began: Instant,
     received_bytes: u64,
 ) -> Result<Option<Bytes>, Error> {
@@ -127,7 +128,7 @@ pub(super) struct NeverShed;
 
 /// Counts a large reply against the memory budget until the client has taken it. With the budget
 /// spent, the answer to a read is dropped; the results of a write are always sent.
-pub(super) fn within_budget(response: Response, is_read: bool, context: &Context) -> Response {
+pub(super) fn within_budget(response: Response, is_read: bool, context: &Commons) -> Response {
     let size = usize::try_from(response.body().size_hint().lower()).unwrap_or(usize::MAX);
     if size <= SMALL_BYTES_MAX || response.extensions().get::<NeverShed>().is_some() {
         return response;

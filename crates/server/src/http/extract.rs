@@ -19,11 +19,11 @@ const PAGE_MAX: usize = 10_000;
 /// The one name or id in a route's path, with its percent escapes undone.
 pub(super) struct Name(pub String);
 
-impl FromRequestParts<Context> for Name {
+impl<S: Send + Sync> FromRequestParts<S> for Name {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, context: &Context) -> Result<Self, Error> {
-        let path = Path::from_request_parts(parts, context).await;
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Error> {
+        let path = Path::from_request_parts(parts, state).await;
         path.map(|Path(name)| Self(name)).map_err(|_| Error::parameter("the path is not UTF-8"))
     }
 }
@@ -31,10 +31,10 @@ impl FromRequestParts<Context> for Name {
 /// The query's parameters. The route's guard has already refused any that it does not describe.
 pub(super) struct Parameters<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequestParts<Context> for Parameters<T> {
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Context) -> Result<Self, Error> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
         query(&parts.uri).map(Self)
     }
 }

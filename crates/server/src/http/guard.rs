@@ -18,21 +18,21 @@ use utoipa::openapi::{Paths, RefOr};
 
 use super::error::Error;
 use super::{extract, schema};
-use crate::{Context, Protocol};
+use crate::{Backend, Context, Protocol};
 
 /// A parameter described as `meta.KEY` stands for every name that begins with `meta.`.
 const ANY_KEY: &str = "KEY";
 
-pub(super) struct Guard {
-    context: Context,
+pub(super) struct Guard<B> {
+    context: Context<B>,
     /// `None` for a route that anyone may call.
     need: Option<Need>,
     parameters: Vec<String>,
     seconds: Histogram,
 }
 
-pub(super) async fn check(
-    State(guard): State<Arc<Guard>>,
+pub(super) async fn check<B: Backend>(
+    State(guard): State<Arc<Guard<B>>>,
     mut request: Request,
     next: Next,
 ) -> Response {
@@ -58,9 +58,9 @@ pub(super) async fn check(
     response
 }
 
-impl Guard {
+impl<B: Backend> Guard<B> {
     /// The guard of the one route in `paths`.
-    pub fn new(context: &Context, need: Option<Need>, paths: &mut Paths) -> Self {
+    pub fn new(context: &Context<B>, need: Option<Need>, paths: &mut Paths) -> Self {
         let (method, pattern, operation) = only_operation(paths);
         schema::describe_guard(operation, need);
         let parameters =
@@ -105,7 +105,7 @@ impl Guard {
     }
 }
 
-fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+pub(super) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim_ascii())
 }

@@ -42,6 +42,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_io_timeout::TimeoutWriter;
 
 use crate::Context;
+use crate::context::Commons;
 use crate::listen::close_after;
 
 /// The request line and all headers together.
@@ -56,6 +57,10 @@ pub(crate) struct Api {
 
 impl Api {
     pub fn new(context: &Context) -> Self {
+        Self::of(routes::router(context), context)
+    }
+
+    fn of(router: Router, context: &Commons) -> Self {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             // This time runs from the end of the last reply, so it covers the wait for a request.
@@ -64,10 +69,10 @@ impl Api {
             .max_buf_size(BUFFER_BYTES_MAX)
             // Otherwise a reply could be copied into a buffer that no budget counts.
             .writev(true);
-        Self { router: TowerToHyperService::new(routes::router(context)), http }
+        Self { router: TowerToHyperService::new(router), http }
     }
 
-    pub async fn serve_connection<S>(&self, stream: S, context: &Context)
+    pub async fn serve_connection<S>(&self, stream: S, context: &Commons)
     where
         S: AsyncRead + AsyncWrite + Unpin + Send,
     {
