@@ -55,9 +55,6 @@ impl Profile {
 
     /// Whether the user named a column for `role`, as against its header being recognised.
     pub(crate) fn names_column(&self, role: &str) -> bool {
-        self.table
-            .columns
-            .iter()
-            .any(|column| column.split('=').next().map(str::trim) == Some(role))
+        self.table.names(role)
     }
 }

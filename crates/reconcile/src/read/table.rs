@@ -1,8 +1,9 @@
 //! Any other table, read by the roles of its columns.
 
 use jiff::civil::Date;
-use model::Decimal;
-use tables::{Item, Line, Role, Row, Source, Table, TableError, TableOptions};
+use tables::{
+    Item, Line, Role, Row, Signing, SigningRoles, Source, Table, TableError, TableOptions,
+};
 
 use super::columns::{self, ALIAS, AMOUNT, DATE, FEE, OWN, REFERENCE, Rows, add_references, when};
 use super::control::{Control, RunningBalance, TotalLines};
@@ -28,61 +29,11 @@ const ROLES: &[Role] = &[
     Role::text("bank_account", &[]),
     Role::amount("amount", &["金额", "交易金额"]),
     Role::amount("fee", &[]),
-    Role::amount(
-        "credit",
-        &["credit amount", "收入", "收入金额", "存入金额", "贷方金额", "贷方发生额"],
-    ),
-    Role::amount(
-        "debit",
-        &["debit amount", "支出", "支出金额", "取出金额", "借方金额", "借方发生额"],
-    ),
-    Role::text(
-        "direction",
-        &[
-            "debit/credit",
-            "credit/debit",
-            "d/c",
-            "dr/cr",
-            "cr/dr",
-            "借贷",
-            "借贷标志",
-            "收/支",
-            "方向",
-        ],
-    ),
+    Signing::CREDIT,
+    Signing::DEBIT,
+    Signing::DIRECTION,
     Role::amount("balance", &["running balance", "solde", "saldo", "余额", "账户余额"]),
 ];
-
-const MONEY_IN: &[&str] = &[
-    "c", "cr", "crdt", "credit", "in", "deposit", "h", "haben", "bij", "+", "贷", "贷方", "收",
-    "收入", "入账",
-];
-const MONEY_OUT: &[&str] = &[
-    "d",
-    "dr",
-    "dbit",
-    "debit",
-    "out",
-    "withdrawal",
-    "withdraw",
-    "s",
-    "soll",
-    "af",
-    "-",
-    "借",
-    "借方",
-    "支",
-    "支出",
-    "出账",
-];
-
-/// How a table shows which way the money went.
-#[derive(Clone, Copy, PartialEq)]
-enum Signing {
-    Signed,
-    Direction,
-    TwoColumns,
-}
 
 struct Plain<'a> {
     profile: &'a Profile,
@@ -90,8 +41,6 @@ struct Plain<'a> {
     has_fee: bool,
     /// For a table with no column of dates.
     date: Option<Date>,
-    /// Whether the money out so far, where a column already says that it is out, was negative.
-    debits_negative: Option<bool>,
     balance: Option<RunningBalance>,
     totals: TotalLines,
     last_note: Option<Line>,
@@ -103,18 +52,9 @@ pub(super) fn read(source: &Source, out: &mut Output) -> Result<(), ReadError> {
     let profile = out.profile;
     out.summary.format = Format::Table;
     let (mut table, control) = open(source, profile)?;
-    let names_sides = profile.names_column("credit") || profile.names_column("debit");
-    let has_sides = table.has(CREDIT) && table.has(DEBIT);
-    let signing =
-        if names_sides || (has_sides && !profile.names_column("amount") && !table.has(DIRECTION)) {
-            Signing::TwoColumns
-        } else if !table.has(AMOUNT) {
-            return Err(no_column(&table, "amount, or for credit and debit"));
-        } else if table.has(DIRECTION) {
-            Signing::Direction
-        } else {
-            Signing::Signed
-        };
+    let roles = SigningRoles { amount: AMOUNT, credit: CREDIT, debit: DEBIT, direction: DIRECTION };
+    let signing = Signing::of(&table, roles, &profile.table)
+        .ok_or_else(|| no_column(&table, "amount, or for credit and debit"))?;
     let date = control.date(profile, None).filter(|_| !table.has(DATE));
     if !table.has(DATE) && date.is_none() {
         return Err(no_column(&table, "date"));
@@ -129,7 +69,6 @@ pub(super) fn read(source: &Source, out: &mut Output) -> Result<(), ReadError> {
         signing,
         has_fee: profile.names_column("fee"),
         date,
-        debits_negative: None,
         balance: table.has(BALANCE).then(RunningBalance::default),
         totals,
         last_note: None,
@@ -179,45 +118,6 @@ fn no_column(table: &Table, role: &str) -> ReadError {
     .into()
 }
 
-impl Plain<'_> {
-    fn amount(&mut self, row: &Row) -> Result<Decimal, ReadError> {
-        let (role, value, is_out) = match self.signing {
-            Signing::Signed => return Ok(row.required_amount(AMOUNT)?),
-            Signing::Direction => (AMOUNT, row.required_amount(AMOUNT)?, is_out(row)?),
-            Signing::TwoColumns => match (row.amount(CREDIT)?, row.amount(DEBIT)?) {
-                (None, None) => {
-                    return Err(ReadError::at(row.line(), "credit and debit are both empty"));
-                }
-                (credit, None | Some(Decimal::ZERO)) => (CREDIT, credit.unwrap_or_default(), false),
-                (None | Some(Decimal::ZERO), Some(debit)) => (DEBIT, debit, true),
-                _ => return Err(ReadError::at(row.line(), "credit and debit are both filled")),
-            },
-        };
-        // Some banks write all money out as negative; others mean a correction by a minus sign.
-        let is_usual = value.is_zero()
-            || value.is_negative()
-                == (is_out && *self.debits_negative.get_or_insert(value.is_negative()));
-        if !is_usual {
-            return Err(row.error(role, "has a sign that leaves its direction in doubt; write a correction on the other side").into());
-        }
-        Ok(if is_out { -value.abs() } else { value })
-    }
-}
-
-fn is_out(row: &Row) -> Result<bool, ReadError> {
-    let word = row.raw(DIRECTION).split_whitespace().next().unwrap_or("");
-    let is_among = |words: &[&str]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
-    match (is_among(MONEY_IN), is_among(MONEY_OUT)) {
-        (false, false) => Err(row
-            .error(
-                DIRECTION,
-                "is not a word for money in or out, such as C, D, credit, debit, 贷 or 借",
-            )
-            .into()),
-        (_, is_out) => Ok(is_out),
-    }
-}
-
 impl Rows for Plain<'_> {
     fn row(&mut self, row: &Row, entry: &mut Entry) -> Result<(), ReadError> {
         add_references(row, [REFERENCE, ALIAS], entry, self.profile.customer_reference)?;
@@ -226,7 +126,7 @@ impl Rows for Plain<'_> {
             set(&mut self.last_date.0, row.raw(DATE));
         }
         entry.when = self.last_date.1.ok_or_else(|| row.missing(DATE))?;
-        entry.amount = self.amount(row)?;
+        entry.amount = self.signing.amount(row)?;
         if self.has_fee {
             let fee = row.amount(FEE)?.unwrap_or_default();
             entry.fee = if self.profile.negative_fees { -fee } else { fee };
