@@ -157,3 +157,21 @@ fn runs_of_one_channel_at_one_time_take_turns() {
     assert_eq!(bank.total("ada"), "10.00");
     bank.case("unknown_account");
 }
+
+#[test]
+fn from_makes_one_statement_stand_for_several_days() {
+    let bank = Bank::new();
+    bank.notify(2, &["A ada 10", "GHOST bo 5"]);
+    bank.notify(4, &["B ada 20"]);
+    let file = table(2, &["A ada 10"]) + "C,bo,7,2026-03-03\nB,ada,20,2026-03-04\n";
+    let plan = |options: &str| {
+        let ran = bank.reconcile(&file, &format!("--json --date 2026-03-04 {options}"));
+        counts(&ran.json_lines()[0])
+    };
+    // As a statement of the 4th alone, it says nothing of what is missing on the 2nd.
+    assert_eq!(plan(""), "2 matched, 1 backfilled");
+    assert_eq!(plan("--from 2026-03-02 --apply"), "2 matched, 1 backfilled, 1 carried");
+    bank.run(5, NOTHING, "1 reversed");
+    assert_eq!([bank.total("ada"), bank.total("bo")], ["30.00", "7.00"]);
+    bank.reconcile(&file, "--date 2026-03-04 --from 2026-03-05").failure("2026-03-05");
+}
