@@ -63,8 +63,14 @@ pub struct AuditConfig {
 #[error("sink {sink}: {problem}")]
 pub struct ConfigError {
     pub sink: String,
+    /// The setting at fault within the sink's section, such as `rules.0.sql.1`. It is empty if the
+    /// fault is with the section as a whole.
+    pub key: String,
     pub problem: String,
 }
+
+/// The `key` and the `problem` of a [`ConfigError`].
+pub(crate) type Mistake = (String, String);
 
 fn retries() -> NonZeroU32 {
     const { NonZeroU32::new(10).unwrap() }

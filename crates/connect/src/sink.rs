@@ -80,6 +80,7 @@ impl Sink {
     pub fn new(name: &str, config: SinkConfig) -> Result<Self, ConfigError> {
         let connector = dialect::connector(&config.url).map_err(|problem| ConfigError {
             sink: name.into(),
+            key: "url".into(),
             problem: config.url.scrub(&problem),
         })?;
         Self::with_connector(name, config, connector)
@@ -91,7 +92,8 @@ impl Sink {
         config: SinkConfig,
         connector: Arc<dyn Connector>,
     ) -> Result<Self, ConfigError> {
-        let error = |problem: String| ConfigError { sink: name.into(), problem };
+        let mistake = |(key, problem)| ConfigError { sink: name.into(), key, problem };
+        let error = |problem: String| mistake((String::new(), problem));
         model::check_name("its name", name).map_err(|problem| error(problem.message.into()))?;
         let (rules, queries) = if config.rules.is_empty() {
             let audit = config.audit.balances.is_some() || config.audit.payments.is_some();
@@ -103,8 +105,8 @@ impl Sink {
         } else {
             let no_sql = || error(format!("{} runs no SQL, so no rules", connector.product()));
             let quoting = connector.quoting().ok_or_else(no_sql)?;
-            let rules = Rules::new(&config, quoting).map_err(error)?;
-            (Some(Arc::new(rules)), Queries::new(&config.audit, quoting).map_err(error)?)
+            let rules = Rules::new(&config, quoting).map_err(mistake)?;
+            (Some(Arc::new(rules)), Queries::new(&config.audit, quoting).map_err(mistake)?)
         };
         let board = Mutex::new(Board {
             phase: Phase::Off,

@@ -29,6 +29,11 @@ pub enum TlsError {
 }
 
 impl Tls {
+    /// Reads both files, as a server that starts would.
+    pub fn check(&self) -> Result<(), TlsError> {
+        self.acceptor().map(drop)
+    }
+
     pub(crate) fn acceptor(&self) -> Result<TlsAcceptor, TlsError> {
         let chain = CertificateDer::pem_file_iter(&self.certificate)
             .and_then(Iterator::collect::<Result<Vec<_>, _>>)

@@ -104,10 +104,29 @@ pub enum ClientError {
     Unauthorized { url: String, origin: String },
     #[error("the server is busy or has no leader; try again later ({message})")]
     Busy { message: String, retry_after: Duration },
-    #[error("{} ({})", printable(message), printable(code))]
+    #[error("{} ({}){}", printable(message), printable(code), advice(code))]
     Refused { status: StatusCode, code: String, message: String },
     #[error("{url} answered {status}, but not as Tallyhold does: {detail}. Check TALLYHOLD_URL")]
     Strange { url: String, status: StatusCode, detail: String },
+}
+
+/// What to do about a refusal, where that is a command which the server's message cannot name.
+fn advice(code: &str) -> &'static str {
+    match code {
+        "forbidden" => {
+            ". Set TALLYHOLD_TOKEN to a token that may; an admin makes one with `tallyhold token create`"
+        }
+        "unknown_account" => {
+            ". Names are compared exactly; `tallyhold apply` opens one with open_account"
+        }
+        "unknown_case" => ". `tallyhold cases list --state all` lists them",
+        "unknown_customer" => ". For an account, leave out --customer",
+        "unknown_profile" => ". `tallyhold profile list` lists them",
+        "unknown_run" => ". `tallyhold runs` lists them",
+        "unknown_sink" => ". `tallyhold sinks` lists them",
+        "unknown_token" => ". `tallyhold token list` lists them",
+        _ => "",
+    }
 }
 
 /// Whether a request whose reply was lost may be sent again.

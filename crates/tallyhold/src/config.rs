@@ -3,6 +3,8 @@
 //! `${NAME}` in a string is replaced by that environment variable. This happens after the TOML is
 //! parsed, so a password with a quote in it stays one value, and a comment needs no variable.
 
+mod check;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -50,7 +52,14 @@ type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
-        read_toml(path).map(|config: Self| config.with_paths_from(path))
+        let text = read_text(path)?;
+        let config = parse_toml::<Self>(path, &text, &environment)?.with_paths_from(path);
+        config.check().map_err(|mistake| {
+            let table = DeTable::parse(&text).expect("it has been parsed before");
+            let top = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+            at_line(path, &text, (Some(mistake.place_in(&top).span()), mistake.message))
+        })?;
+        Ok(config)
     }
 
     /// A relative path starts at the file, so it means the same wherever the server is started.
@@ -73,9 +82,15 @@ impl Config {
 
 /// Reads any file of settings.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, ConfigError> {
-    let text = std::fs::read_to_string(path)
-        .map_err(|source| ConfigError::File { path: path.into(), source })?;
-    parse_toml(path, &text, &|name| std::env::var(name).ok())
+    parse_toml(path, &read_text(path)?, &environment)
+}
+
+fn read_text(path: &Path) -> Result<String, ConfigError> {
+    std::fs::read_to_string(path).map_err(|source| ConfigError::File { path: path.into(), source })
+}
+
+fn environment(name: &str) -> Option<String> {
+    std::env::var(name).ok()
 }
 
 fn parse_toml<T: DeserializeOwned>(
@@ -89,11 +104,13 @@ fn parse_toml<T: DeserializeOwned>(
         table.get_mut().iter_mut().try_for_each(|(_, value)| expand_all(value, variables))?;
         T::deserialize(toml::de::Deserializer::from(table)).map_err(fault)
     };
-    parse().map_err(|(span, message)| {
-        let before = text.bytes().take(span.map_or(0, |span| span.start));
-        let line = 1 + before.filter(|&byte| byte == b'\n').count();
-        ConfigError::Content { path: path.into(), line, message }
-    })
+    parse().map_err(|fault| at_line(path, text, fault))
+}
+
+fn at_line(path: &Path, text: &str, (span, message): Fault) -> ConfigError {
+    let before = text.bytes().take(span.map_or(0, |span| span.start));
+    let line = 1 + before.filter(|&byte| byte == b'\n').count();
+    ConfigError::Content { path: path.into(), line, message }
 }
 
 fn expand_all(value: &mut Spanned<DeValue<'_>>, variables: Variables<'_>) -> Result<(), Fault> {

@@ -8,6 +8,7 @@ mod intake;
 mod logging;
 mod memory;
 mod output;
+mod progress;
 mod webhook;
 
 use std::io;
@@ -26,7 +27,10 @@ const EXAMPLES: &str = r#"Examples:
   tallyhold serve
   tallyhold apply '{"op":"define_asset","asset":"USD","scale":2}'
   tallyhold apply payments.jsonl
-  tallyhold balance ada"#;
+  tallyhold balance ada
+
+Commands find the server through TALLYHOLD_URL and TALLYHOLD_TOKEN, or ./tallyhold-data.
+Exit status: 0 for success; 1 if something was refused or differs; 2 if the work could not be done."#;
 
 /// An account ledger: balances, holds and payments, each on disk before its reply.
 #[derive(Parser)]
@@ -74,5 +78,20 @@ mod tests {
             assert!(examples.contains(&format!("tallyhold {command}")), "{command} has no example");
         }
         cli.debug_assert();
+    }
+
+    #[test]
+    fn every_argument_is_explained() {
+        let mut commands = vec![super::Cli::command()];
+        while let Some(command) = commands.pop() {
+            for argument in command.get_arguments() {
+                assert!(
+                    argument.get_help().is_some(),
+                    "{command}: {} has no help",
+                    argument.get_id()
+                );
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
     }
 }

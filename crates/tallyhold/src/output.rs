@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -26,16 +24,6 @@ impl Output {
     }
 }
 
-/// Shows that work of unknown length goes on, until it is dropped. Like every sign of progress, it
-/// is drawn on standard error, and only if that is a terminal.
-pub fn spinner(doing: impl Into<Cow<'static, str>>) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})");
-    let spinner = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
-    let spinner = spinner.with_message(doing).with_finish(ProgressFinish::AndClear);
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    spinner
-}
-
 /// A user's text with its control characters escaped, so that it cannot steer a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {
@@ -44,6 +32,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     let escape =
         |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
     text.chars().map(escape).collect::<String>().into()
+}
+
+/// A text field of a reply, for people: empty if it is null, and a time only to the second.
+pub fn cell(reply: &serde_json::Value, field: &str) -> String {
+    let text = reply[field].as_str().unwrap_or_default();
+    match text.parse::<jiff::Timestamp>() {
+        Ok(time) if field == "at" || field.ends_with("_at") => format!("{time:.0}"),
+        _ => text.into(),
+    }
 }
 
 #[derive(Clone, Copy)]

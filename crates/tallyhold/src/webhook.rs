@@ -34,13 +34,28 @@ impl std::fmt::Debug for Webhook {
 }
 
 impl Webhook {
-    /// Delivers from a thread of its own, until the ledger stops.
-    pub fn start(self, service: &Service) -> Result<()> {
+    /// An error comes with the key of its setting.
+    pub fn check(&self) -> Result<(), (&'static str, anyhow::Error)> {
+        let uri = self.uri().map_err(|error| ("url", error))?;
+        self.bearer().map_err(|error| ("token", error))?;
+        crate::client::agent(&uri, self.ca_cert.as_deref()).map_err(|error| ("ca_cert", error))?;
+        Ok(())
+    }
+
+    fn uri(&self) -> Result<Uri> {
         let uri = self.url.parse::<Uri>().ok();
         let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-        let uri = uri.context("the webhook's url is not like https://host/path")?;
-        let bearer = self.token.map(|token| HeaderValue::try_from(format!("Bearer {token}")));
-        let bearer = bearer.transpose().context("the webhook's token cannot go in a header")?;
+        uri.context("the webhook's url is not like https://host/path")
+    }
+
+    fn bearer(&self) -> Result<Option<HeaderValue>> {
+        let bearer = self.token.as_ref().map(|it| HeaderValue::try_from(format!("Bearer {it}")));
+        bearer.transpose().context("the webhook's token cannot go in a header")
+    }
+
+    /// Delivers from a thread of its own, until the ledger stops.
+    pub fn start(self, service: &Service) -> Result<()> {
+        let (uri, bearer) = (self.uri()?, self.bearer()?);
         let agent = crate::client::agent(&uri, self.ca_cert.as_deref())?;
         let (mut news, is_paused) = (News::open(service.cases())?, service.paused());
         std::thread::Builder::new().name("webhook".into()).spawn(move || {

@@ -17,6 +17,7 @@ use model::{Decimal, Sequence};
 use serde::{Deserialize, Serialize};
 
 use crate::bookmark::{Cursor, Parked, Stage};
+use crate::config::Mistake;
 use crate::error::Result;
 use crate::feed::Feed;
 use crate::sink::{Shared, spawn};
@@ -79,7 +80,7 @@ pub(crate) struct Queries {
 }
 
 impl Queries {
-    pub fn new(config: &AuditConfig, quoting: Quoting) -> Result<Self, String> {
+    pub fn new(config: &AuditConfig, quoting: Quoting) -> Result<Self, Mistake> {
         let parse = |name: &str, sql: &Option<String>, known: &[&str]| {
             let Some(sql) = sql else { return Ok(None) };
             let statement = Statement::parse(name, sql, quoting)?;
@@ -92,11 +93,12 @@ impl Queries {
             }
         };
         if config.daily.is_some() && config.balances.is_none() && config.payments.is_none() {
-            return Err(NO_QUERY.into());
+            return Err(("audit.daily".into(), NO_QUERY.into()));
         }
+        let query = |key: &str, sql, known| parse(key, sql, known).map_err(|it| (key.into(), it));
         Ok(Self {
-            balances: parse("audit.balances", &config.balances, &[])?,
-            payments: parse("audit.payments", &config.payments, &["day", "from", "to"])?,
+            balances: query("audit.balances", &config.balances, &[])?,
+            payments: query("audit.payments", &config.payments, &["day", "from", "to"])?,
         })
     }
 }

@@ -9,6 +9,7 @@ use model::{Effect, Event, Movement};
 use parameter::{Firing, Header, TRIGGERS};
 pub use statement::{Call, Quoting, Statement};
 
+use crate::config::Mistake;
 use crate::{Fault, RuleConfig, SinkConfig, Target, Value};
 
 pub(crate) struct Rules {
@@ -24,18 +25,23 @@ struct Rule {
 }
 
 impl Rule {
-    fn new(number: usize, config: &RuleConfig, quoting: Quoting) -> Result<Self, String> {
+    fn new(index: usize, config: &RuleConfig, quoting: Quoting) -> Result<Self, Mistake> {
         let on = &config.on;
-        let name = format!("rule {number} (on {on})");
-        check_trigger(on).map_err(|problem| format!("{name}: {problem}"))?;
+        let name = format!("rule {} (on {on})", index + 1);
+        let at = |key: &str, problem: String| (format!("rules.{index}.{key}"), problem);
+        check_trigger(on).map_err(|problem| at("on", format!("{name}: {problem}")))?;
         if config.sql.is_empty() {
-            return Err(format!("{name} has no sql; to pass over {on}, list it in ignore"));
+            return Err(at(
+                "sql",
+                format!("{name} has no sql; to pass over {on}, list it in ignore"),
+            ));
         }
         for field in config.when.keys() {
-            parameter::check(on, field).map_err(|problem| format!("{name}, when: {problem}"))?;
+            parameter::check(on, field)
+                .map_err(|problem| at("when", format!("{name}, when: {problem}")))?;
         }
-        let parse = |(number, sql): (usize, &String)| {
-            let name = format!("{name}, statement {number}");
+        let parse = |index: usize, sql: &str| {
+            let name = format!("{name}, statement {}", index + 1);
             let statement = Statement::parse(&name, sql, quoting)?;
             if statement.ends_transaction() {
                 return Err(format!("{name} would end the transaction that the sink runs it in"));
@@ -45,10 +51,13 @@ impl Rule {
             }
             Ok(Arc::new(statement))
         };
+        let statement = |(index, sql): (usize, &String)| {
+            parse(index, sql).map_err(|problem| at(&format!("sql.{index}"), problem))
+        };
         Ok(Self {
             on: on.clone(),
             when: config.when.clone().into_iter().collect(),
-            statements: (1..).zip(&config.sql).map(parse).collect::<Result<_, _>>()?,
+            statements: config.sql.iter().enumerate().map(statement).collect::<Result<_, _>>()?,
             allow_no_rows: config.allow_no_rows,
         })
     }
@@ -73,11 +82,12 @@ fn check_trigger(on: &str) -> Result<(), String> {
 }
 
 impl Rules {
-    pub fn new(config: &SinkConfig, quoting: Quoting) -> Result<Self, String> {
+    pub fn new(config: &SinkConfig, quoting: Quoting) -> Result<Self, Mistake> {
         for on in &config.ignore {
-            check_trigger(on).map_err(|problem| format!("ignore: {problem}"))?;
+            check_trigger(on).map_err(|problem| ("ignore".into(), format!("ignore: {problem}")))?;
         }
-        let rules = (1..).zip(&config.rules).map(|(number, rule)| Rule::new(number, rule, quoting));
+        let rules =
+            config.rules.iter().enumerate().map(|(index, rule)| Rule::new(index, rule, quoting));
         Ok(Self { rules: rules.collect::<Result<_, _>>()?, ignore: config.ignore.clone() })
     }
 

@@ -29,7 +29,8 @@ impl Client {
         let save = || -> io::Result<()> {
             let folder = to.parent().filter(|it| !it.as_os_str().is_empty());
             let mut saved = tempfile::NamedTempFile::new_in(folder.unwrap_or(Path::new(".")))?;
-            io::copy(&mut reply.into_body().into_reader(), &mut saved)?;
+            let body = reply.into_body().into_reader();
+            io::copy(&mut crate::progress::bytes("Saving").wrap_read(body), &mut saved)?;
             Ok(saved.persist(to).map(drop)?)
         };
         save().with_context(|| format!("cannot save {}", to.display()))

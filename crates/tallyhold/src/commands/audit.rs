@@ -9,9 +9,9 @@ use jiff::civil::Date;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::Output;
 use crate::client::{Resend, ServerArgs, escape};
 use crate::output::{Align, printable, table};
+use crate::{Output, progress};
 
 const EXAMPLES: &str = "Examples:
   tallyhold audit books
@@ -49,6 +49,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         (args.server.connect()?, format!("/v1/sinks/{}/audit", escape(&args.sink)));
     let request = json!({"repair": args.repair, "date": args.date});
     let mut audit: Audit = client.post(&path, &request, Resend::Never)?;
+    let spinner = progress::spinner("Comparing");
     let report = loop {
         match audit {
             Audit { report: Some(report), .. } => break report,
@@ -57,6 +58,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         }
         audit = client.get(&path)?;
     };
+    drop(spinner);
     output.print(&report, || text(&report))?;
     Ok(if report.repaired == report.different { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -77,6 +79,9 @@ fn text(report: &Report) -> String {
     ));
     if *different > differences.len() as u64 {
         lines.push(format!("Only the first {} are listed.", differences.len()));
+    }
+    if repaired < different {
+        lines.push("For a mirror, --repair rewrites what differs.".into());
     }
     if *parked > 0 {
         lines.push(format!("Parked operations left out: {parked}."));

@@ -6,12 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use engine::{Backup, Options};
+use indicatif::ProgressBar;
 use serde::Deserialize;
 use serde_json::json;
 use service::blobs::Blobs;
 
-use crate::Output;
 use crate::client::{Client, ServerArgs};
+use crate::{Output, progress};
 
 const EXAMPLES: &str = "Examples:
   tallyhold backup /mnt/backups/tallyhold
@@ -38,10 +39,13 @@ pub fn run(Args { folder, server }: Args, output: Output) -> Result<ExitCode> {
     client.get::<StoredFiles>(BLOBS)?;
     let backup = Backup::open(&folder, Options::default())?;
     let before = backup.sequence();
-    let received = backup.receive(client.download(&format!("/v1/export?after={before}"))?)?;
+    let export = client.download(&format!("/v1/export?after={before}"))?;
+    let copied = progress::bytes("Copying");
+    let received = backup.receive(copied.wrap_read(export))?;
     // Files are stored before any event names them, so those listed now are all that it needs.
-    let new_files = copy_blobs(&client, &folder)?;
+    let new_files = copy_blobs(&client, &folder, &copied)?;
     let (ledger, head) = (received.ledger_id(), received.commit()?);
+    drop(copied);
 
     let new_events = head.sequence.0 - before.0;
     let report = json!({
@@ -66,7 +70,7 @@ struct StoredFiles {
 }
 
 /// Fetches the files that the copy lacks, and says how many they were.
-fn copy_blobs(client: &Client, folder: &Path) -> Result<u64> {
+fn copy_blobs(client: &Client, folder: &Path, copied: &ProgressBar) -> Result<u64> {
     let (blobs, mut count) = (Blobs::open(folder, 0)?, 0);
     for name in client.get::<StoredFiles>(BLOBS)?.blobs {
         let hash =
@@ -74,8 +78,8 @@ fn copy_blobs(client: &Client, folder: &Path) -> Result<u64> {
         if blobs.find(hash)?.is_none() {
             let mut writer = blobs.writer()?;
             let failed = || format!("cannot copy the stored file {hash}");
-            let mut content = client.download(&format!("{BLOBS}/{hash}")).with_context(failed)?;
-            io::copy(&mut content, &mut writer).with_context(failed)?;
+            let content = client.download(&format!("{BLOBS}/{hash}")).with_context(failed)?;
+            io::copy(&mut copied.wrap_read(content), &mut writer).with_context(failed)?;
             ensure!(
                 writer.hash() == hash,
                 "the stored file {hash} did not arrive as it was stored"

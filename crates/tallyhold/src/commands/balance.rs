@@ -20,6 +20,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// The account's name.
     account: String,
     /// Show only this asset.
     asset: Option<String>,

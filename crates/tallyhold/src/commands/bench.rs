@@ -9,8 +9,8 @@ use bench::Target;
 
 use super::serve::Listening;
 use super::throwaway::Throwaway;
-use crate::Output;
 use crate::environment::{TOKEN_VARIABLE, token_variable};
+use crate::{Output, progress};
 
 const EXAMPLES: &str = "Examples:
   tallyhold bench
@@ -40,6 +40,7 @@ pub struct Args {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     args.load.validate()?;
+    let spinner = progress::spinner("Measuring");
     let report = match args.url.zip(args.resp) {
         Some((url, resp_address)) => {
             let token = token_variable()?.context("set TALLYHOLD_TOKEN to that server's token")?;
@@ -55,6 +56,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             bench::run(&args.load, &Target { url, resp_address: resp, token })?
         }
     };
+    drop(spinner);
     output.print(&report, || format!("{report}\nchecked  every balance"))?;
     Ok(ExitCode::SUCCESS)
 }

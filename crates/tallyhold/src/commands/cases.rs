@@ -3,12 +3,12 @@
 use std::fmt::Write;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::Output;
 use crate::client::{Client, ClientError, Resend, ServerArgs, escape};
-use crate::output::{Align, printable, table};
+use crate::output::{Align, cell, printable, table};
 
 const EXAMPLES: &str = r#"Examples:
   tallyhold cases
@@ -21,7 +21,7 @@ Exit status of act: 0 if the case is resolved; 1 if the action failed or is stil
 
 /// List what needs a person, and act on it.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -38,11 +38,16 @@ enum Action {
     List(List),
     /// Show a case, its actions and who did what.
     #[command(after_help = EXAMPLES)]
-    Show { id: String },
+    Show {
+        /// As `tallyhold cases` lists it.
+        id: String,
+    },
     /// Take one of the actions that a case offers.
     #[command(after_help = EXAMPLES)]
     Act {
+        /// As `tallyhold cases` lists it.
         id: String,
+        /// One of those that `tallyhold cases show` lists.
         action: String,
         /// Why, for whoever reads the history.
         #[arg(long)]
@@ -53,20 +58,27 @@ enum Action {
     },
 }
 
+const LIST_STATE: &str = "open";
+const LIST_LIMIT: u32 = 100;
+
 #[derive(clap::Args)]
 struct List {
     /// Which cases to list.
-    #[arg(long, default_value = "open", value_parser = ["open", "resolved", "all"])]
+    #[arg(long, default_value = LIST_STATE, value_parser = ["open", "resolved", "all"])]
     state: String,
     /// Only those of this kind.
     #[arg(long)]
     kind: Option<String>,
     /// The most to list.
-    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = LIST_LIMIT, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    // Clap's own check for this would also refuse --url and --json before the subcommand.
+    let List { state, kind, limit } = &args.list;
+    let is_plain = state == LIST_STATE && kind.is_none() && *limit == LIST_LIMIT;
+    ensure!(is_plain || args.action.is_none(), "--state, --kind and --limit go after `list`");
     let client = args.server.connect()?;
     let path = |id: &str| format!("/v1/cases/{}", escape(id));
     match args.action.unwrap_or(Action::List(args.list)) {
@@ -126,9 +138,9 @@ fn list(client: &Client, which: &List, output: Output) -> Result<()> {
             return "no cases".to_owned();
         }
         let columns = ["id", "state", "kind", "opened_at", "summary"];
-        let rows = cases.iter().map(|case| columns.map(|field| text(&case[field])));
+        let rows = cases.iter().map(|case| columns.map(|field| cell(case, field)));
         let rows = table(columns.map(|name| (name, Align::Left)), rows);
-        format!("{rows}\n{} of {count}", cases.len())
+        format!("{rows}\n{} of {count}. `tallyhold cases show ID` shows one.", cases.len())
     })?)
 }
 
@@ -136,21 +148,37 @@ fn describe(case: &Value) -> String {
     let mut rows = Vec::new();
     let mut row = |label: &str, text: String| rows.push(format!("{label:9} {}", printable(&text)));
     for field in ["id", "state", "kind", "opened_at", "summary"] {
-        row(field, text(&case[field]));
+        row(field, cell(case, field));
     }
     row("accounts", each(&case["accounts"]).map(text).collect::<Vec<_>>().join(", "));
-    row("detail", case["detail"].to_string());
+    for fact in facts("", &case["detail"]) {
+        row("detail", fact);
+    }
     for offer in each(&case["actions"]) {
         row("action", format!("{}: {}", text(&offer["name"]), text(&offer["description"])));
     }
     for step in each(&case["history"]) {
         let [at, action, by, progress] =
-            ["at", "action", "by", "progress"].map(|it| text(&step[it]));
+            ["at", "action", "by", "progress"].map(|it| cell(step, it));
         let remarks = ["result", "note"].into_iter().filter(|field| !step[field].is_null());
         let remarks: String = remarks.map(|it| format!("; {it}: {}", text(&step[it]))).collect();
         row("history", format!("{at} {action} by {by}, {progress}{remarks}"));
     }
     rows.join("\n")
+}
+
+/// A line for each plain value within `value`, such as `theirs.amount: 198.50`.
+fn facts(path: &str, value: &Value) -> Vec<String> {
+    let within = |step: &dyn std::fmt::Display, inner| {
+        facts(format!("{path}.{step}").trim_start_matches('.'), inner)
+    };
+    match value {
+        Value::Null => Vec::new(),
+        Value::Object(fields) => fields.iter().flat_map(|(key, it)| within(key, it)).collect(),
+        Value::Array(items) => (1..).zip(items).flat_map(|(at, it)| within(&at, it)).collect(),
+        Value::String(text) => vec![format!("{path}: {text}")],
+        other => vec![format!("{path}: {other}")],
+    }
 }
 
 fn each(list: &Value) -> impl Iterator<Item = &Value> {

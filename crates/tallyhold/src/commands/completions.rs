@@ -10,12 +10,14 @@ use crate::{Cli, Output};
 
 const EXAMPLES: &str = "Examples:
   tallyhold completions bash > ~/.local/share/bash-completion/completions/tallyhold
+  tallyhold completions zsh > /usr/local/share/zsh/site-functions/_tallyhold
   tallyhold completions fish > ~/.config/fish/completions/tallyhold.fish";
 
 /// Print a script that completes these commands in a shell.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// The shell that is to read the script.
     shell: Shell,
 }
 

@@ -7,6 +7,7 @@ mod backup;
 mod balance;
 mod bench;
 mod cases;
+mod check_config;
 mod completions;
 mod demo;
 mod history;
@@ -17,6 +18,7 @@ mod reconcile;
 mod resume;
 mod runs;
 mod serve;
+mod sinks;
 mod statement;
 mod throwaway;
 mod token;
@@ -39,11 +41,13 @@ macro_rules! commands {
 commands! {
     Demo => demo,
     Serve => serve,
+    CheckConfig => check_config,
     Apply => apply,
     Balance => balance,
     Import => import,
     Load => load,
     Cases => cases,
+    Sinks => sinks,
     Audit => audit,
     History => history,
     Token => token,

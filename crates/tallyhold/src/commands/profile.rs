@@ -35,6 +35,7 @@ enum Action {
     /// Save these options, in place of any profile of that name.
     #[command(after_help = EXAMPLES)]
     Save {
+        /// A channel's name, or one to give as --profile.
         name: String,
         #[command(flatten)]
         profile: Box<Profile>,
@@ -44,7 +45,10 @@ enum Action {
     List,
     /// Remove a profile.
     #[command(after_help = EXAMPLES)]
-    Remove { name: String },
+    Remove {
+        /// As `tallyhold profile list` shows it.
+        name: String,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,9 +11,9 @@ use reconcile::Profile;
 use reconcile::plan::Stop;
 use service::reconciliation::{Reported, RunState};
 
-use crate::Output;
 use crate::client::{Resend, ServerArgs, escape};
 use crate::config::read_toml;
+use crate::{Output, progress};
 
 const EXAMPLES: &str = "Examples:
   tallyhold reconcile march-02.csv --channel bank-a
@@ -80,7 +80,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     // Applying twice does no harm, but the second report would not show what the first booked.
     let resend = if args.apply { Resend::Never } else { Resend::Safe };
     let client = args.server.connect()?;
-    let reported: Reported = client.upload(&path, &file, resend)?;
+    let reported: Reported =
+        progress::during("Reconciling", || client.upload(&path, &file, resend))?;
     let code = show(&reported, output)?;
     if let Some((to, format)) = args.report.zip(format) {
         match reported.details.run {

@@ -8,10 +8,10 @@ use service::reconciliation::{Brief, Reported, RunsPage};
 use ureq::http::Method;
 
 use super::reconcile::{show, table_format};
-use crate::Output;
 use crate::client::{Resend, ServerArgs, escape};
 use crate::output::Align::{Left, Right};
 use crate::output::table;
+use crate::{Output, progress};
 
 const EXAMPLES: &str = "Examples:
   tallyhold runs --channel bank-a
@@ -59,7 +59,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         client.save(&format!("{path}/file"), None, to)?;
     }
     let reported: Reported = if args.approve {
-        client.call(Method::POST, &format!("{path}/approve"), b"", Resend::Safe)?
+        let path = format!("{path}/approve");
+        progress::during("Reconciling", || client.call(Method::POST, &path, b"", Resend::Safe))?
     } else {
         client.get(&path)?
     };
@@ -71,6 +72,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 }
 
 fn listing(runs: &[Brief]) -> String {
+    if runs.is_empty() {
+        return "no runs; `tallyhold reconcile FILE --channel NAME --apply` makes one".into();
+    }
     let columns = [
         ("run", Right),
         ("channel", Left),

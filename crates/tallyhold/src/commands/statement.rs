@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use reconcile::{Listing, Profile, Source};
 
-use crate::Output;
 use crate::config::read_toml;
+use crate::{Output, progress};
 
 const EXAMPLES: &str = "Examples:
   tallyhold statement march.sta
@@ -34,7 +34,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let source =
         if args.file == *"-" { Source::spool(io::stdin()) } else { Source::path(&args.file) };
     let source = source.with_context(|| format!("cannot read {name}"))?;
-    let listing = Listing::new(&source, &profile).with_context(|| name.to_string())?;
+    let listing = progress::during("Reading", || Listing::new(&source, &profile));
+    let listing = listing.with_context(|| name.to_string())?;
     let mut out = BufWriter::new(io::stdout().lock());
     if output.json {
         serde_json::to_writer(&mut out, &listing).map_err(io::Error::from)?;

@@ -10,7 +10,7 @@ use ureq::http::Method;
 
 use crate::Output;
 use crate::client::{Client, Resend, ServerArgs, escape};
-use crate::output::{Align, printable, table};
+use crate::output::{Align, cell, printable, table};
 
 const EXAMPLES: &str = "Examples:
   tallyhold token create orders --role operate
@@ -38,7 +38,10 @@ enum Action {
     List,
     /// Revoke a token, at once and for good.
     #[command(after_help = EXAMPLES)]
-    Revoke { name: String },
+    Revoke {
+        /// As `tallyhold token list` shows it.
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]
@@ -65,7 +68,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             let role = role.as_deref().unwrap_or(implied);
             let new = json!({"name": name, "role": role, "channel": channel, "customer": customer});
             let token: Value = client.post("/v1/tokens", &new, Resend::Never)?;
-            output.print(&token, || text(&token, "token"))?;
+            output.print(&token, || cell(&token, "token"))?;
             if !output.json {
                 eprintln!("Keep this token now: it cannot be shown again.");
             }
@@ -73,7 +76,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         Action::List => {
             let tokens = list(&client)?;
             let columns = ["name", "role", "channel", "customer", "created_at", "revoked_at"];
-            let rows = tokens.iter().map(|token| columns.map(|field| text(token, field)));
+            let rows = tokens.iter().map(|token| columns.map(|field| cell(token, field)));
             let headings = columns.map(|name| (name, Align::Left));
             output.print(&json!({ "tokens": tokens }), || table(headings, rows))?;
         }
@@ -84,10 +87,6 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn text(token: &Value, field: &str) -> String {
-    token[field].as_str().unwrap_or_default().to_owned()
 }
 
 fn list(client: &Client) -> Result<Vec<Value>> {

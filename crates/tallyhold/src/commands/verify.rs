@@ -10,8 +10,8 @@ use serde_json::json;
 use service::attachments;
 use service::blobs::Blobs;
 
-use crate::Output;
 use crate::environment::DEFAULT_DATA;
+use crate::{Output, progress};
 
 const EXAMPLES: &str = "Examples:
   tallyhold verify --data /var/lib/tallyhold
@@ -34,9 +34,10 @@ pub struct Args {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     use EngineError::{Locked, NewerFormat, NoLedger, OtherRules};
-    let checked = match engine::verify_with(&args.data, &args.expect, |ledger| {
-        check_files(ledger, &args.data)
-    }) {
+    let verified = progress::during("Verifying", || {
+        engine::verify_with(&args.data, &args.expect, |ledger| check_files(ledger, &args.data))
+    });
+    let checked = match verified {
         Ok((verified, files)) => match files {
             Ok(files) => Ok((verified, files)),
             Err(error) => Err(error.to_string()),

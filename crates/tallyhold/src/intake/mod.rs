@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 pub use batch::{Batch, Outcome};
 use model::{Action, Operation, SCALE_MAX, check_name};
-pub use report::{Report, progress_bar};
+pub use report::Report;
 use serde::Deserialize;
 use tables::{Role, Row, RowError, Source, Table, TableOptions};
 

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use tables::{Item, Row, RowError, Table};
 
@@ -159,11 +158,4 @@ impl Display for Remark {
         }
         write!(out, "line {}: {}", self.line, printable(&self.text))
     }
-}
-
-/// A bar on standard error, if that is a terminal. It goes when it is dropped.
-pub fn progress_bar(length: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}  {eta} left");
-    let bar = ProgressBar::new(length).with_style(style.expect("the template is valid"));
-    bar.with_finish(ProgressFinish::AndClear)
 }

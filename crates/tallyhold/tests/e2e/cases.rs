@@ -42,6 +42,8 @@ fn a_person_lists_reads_and_resolves_a_case() {
     let listed = server.cli(&["cases"]);
     assert!(listed.success().contains(&second) && !listed.stdout.contains('\x1b'), "{listed:?}");
 
+    server.cli(&["cases", "--url", &server.url, "show", &first]).success();
+    server.cli(&["cases", "--state", "all", "list"]).failure("go after `list`");
     server.cli(&["cases", "act", &first, "burn"]).failure("acknowledge, retry");
     server.cli(&["cases", "act", &first, "retry"]).failure("no_handler");
     server.cli(&["cases", "act", &first, ACKNOWLEDGE, "--note", "rang the bank"]).success();

@@ -76,6 +76,8 @@ fn a_payment_taken_while_the_database_is_down_arrives_once_after_a_crash() {
     );
     assert_eq!(server.metric(r#"sink_state{sink="core",state="down"}"#), 1.0);
     assert_eq!(server.metric(r#"sink_lag_events{sink="core"}"#), 4.0);
+    let shown = server.cli(&["sinks"]);
+    assert!(shown.success().contains("core  SQLite    rules  down     4"), "{shown:?}");
 
     server.kill();
     let core = core(&server);

@@ -31,6 +31,9 @@ fn errors_say_what_to_do_next() {
     assert!(!wrong.stderr.contains("s3cret"));
     server.cli(&["balance", "a", "--data", "elsewhere"]).failure("Set TALLYHOLD_TOKEN");
     server.cli(&["balance", "a", "--url", "ftp://127.0.0.1"]).failure("is not like http://");
+    server.cli(&["audit", "books"]).failure("`tallyhold sinks` lists them");
+    server.cli(&["runs", "7"]).failure("`tallyhold runs` lists them");
+    server.cli(&["history", "a", "--by", "year"]).failure("day, month, kind, counterparty");
     server.stop();
     server.cli(&["balance", "a"]).failure("Start a server with `tallyhold serve`");
 }

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
+use indicatif::ProgressBar;
 use model::Code;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::Output;
 use crate::client::{Client, Resend, ServerArgs};
 use crate::output::printable;
+use crate::{Output, progress};
 use input::{Input, Item};
 
 const BATCH_MAX: usize = 10_000;
@@ -70,6 +71,12 @@ struct Tally {
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let (name, reader) = open(args.input.as_deref())?;
     let client = args.server.connect()?;
+    // Results that go to the terminal are a sign of progress themselves.
+    let is_silent = args.quiet || !io::stdout().is_terminal();
+    let bytes = args.input.as_deref().and_then(|path| path.metadata().ok()).map(|it| it.len());
+    let bar = bytes.filter(|&bytes| is_silent && bytes > 0).map(progress::bar);
+    let bar = bar.unwrap_or_else(ProgressBar::hidden);
+    let reader = Box::new(bar.wrap_read(reader));
     let (mut input, mut items, mut tally) = (Input::new(reader)?, Vec::new(), Tally::default());
     let mut out = BufWriter::new(io::stdout().lock());
     let ending = loop {
@@ -77,18 +84,21 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         for batch in std::mem::take(&mut items).chunks(BATCH_MAX) {
             let outcomes = send(&client, batch)
                 .with_context(|| format!("no results from line {} on. {RESUME}", batch[0].line))?;
-            for outcome in outcomes {
-                tally.count(&outcome);
-                if !args.quiet || outcome.status != "applied" {
-                    outcome.write(&mut out, output)?;
+            bar.suspend(|| {
+                for outcome in outcomes {
+                    tally.count(&outcome);
+                    if !args.quiet || outcome.status != "applied" {
+                        outcome.write(&mut out, output)?;
+                    }
                 }
-            }
-            out.flush()?;
+                out.flush()
+            })?;
         }
         if !matches!(more, Ok(true)) {
             break more;
         }
     };
+    bar.finish_and_clear();
     let Tally { applied, duplicates, refused, invalid } = tally;
     if !output.json || refused + invalid > 0 {
         eprintln!(

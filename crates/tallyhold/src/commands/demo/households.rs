@@ -23,8 +23,8 @@ struct Household {
     employer: &'static str,
     /// The first year's, in whole units, as are all the amounts here.
     pay: i64,
-    pay_memo: &'static str,
-    savings_memo: &'static str,
+    /// The kind and memo of the pay, and of what is saved from it.
+    labels: [(&'static str, &'static str); 2],
     habits: &'static [Habit],
 }
 
@@ -49,8 +49,7 @@ const HOUSEHOLDS: [Household; 2] = [
         asset: "USD",
         employer: "harbor-engineering",
         pay: 3_900,
-        pay_memo: "Salary",
-        savings_memo: "Monthly saving",
+        labels: [("salary", "Salary"), ("saving", "Monthly saving")],
         habits: &[
             Habit("rent", "elm-street-homes", "Rent, flat 4B", Monthly(2), 1_350..=1_350),
             Habit("utilities", "city-power", "Electricity and gas", Monthly(9), 70..=160),
@@ -71,8 +70,7 @@ const HOUSEHOLDS: [Household; 2] = [
         asset: "CNY",
         employer: "东湖科技",
         pay: 12_800,
-        pay_memo: "工资",
-        savings_memo: "每月定存",
+        labels: [("工资", "本月工资"), ("储蓄", "每月定存")],
         habits: &[
             Habit("房租", "安居公寓", "房租", Monthly(2), 4_200..=4_200),
             Habit("水电", "城市供电", "电费", Monthly(11), 120..=380),
@@ -131,9 +129,10 @@ impl Household {
         let risen = |cents: i64| cents * (100 + RISE_PERCENT * years_on) / 100;
         let on = |day: i8| first + i64::from(day - 1).days();
         let (pay, savings) = (risen(self.pay * 100), self.savings());
+        let [(pay_kind, pay_memo), (saving_kind, saving_memo)] = self.labels;
         let mut payments = vec![
-            (on(1).at(6, 0, 0, 0), self.employer, self.account, pay, "salary", self.pay_memo),
-            (on(3).at(7, 0, 0, 0), self.account, &savings, pay / 5, "saving", self.savings_memo),
+            (on(1).at(6, 0, 0, 0), self.employer, self.account, pay, pay_kind, pay_memo),
+            (on(3).at(7, 0, 0, 0), self.account, &savings, pay / 5, saving_kind, saving_memo),
         ];
         for Habit(kind, payee, memo, when, cost) in self.habits {
             let times = match *when {

@@ -25,7 +25,7 @@ use super::serve::Listening;
 use super::throwaway::Throwaway;
 use crate::Output;
 use crate::client::ServerArgs;
-use crate::output::spinner;
+use crate::progress::spinner;
 
 const EXAMPLES: &str = "Examples:
   tallyhold demo

@@ -1,4 +1,5 @@
-//! `tallyhold history`. Options go to the server as they are, so it alone checks them.
+//! `tallyhold history`. Options go to the server as they are. Where there are few values they are
+//! listed here too, for the help and for completion.
 
 mod show;
 
@@ -10,8 +11,8 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::Output;
 use crate::client::{Client, ServerArgs, escape};
+use crate::{Output, progress};
 
 const EXAMPLES: &str = "Examples:
   tallyhold history ada
@@ -34,8 +35,9 @@ pub struct Args {
     /// Merge all the accounts of the customer NAME.
     #[arg(long)]
     customer: bool,
-    /// Show totals by day, month, kind or counterparty.
+    /// Show totals in these groups.
     #[arg(long, value_name = "GROUP", group = "report")]
+    #[arg(value_parser = ["day", "month", "kind", "counterparty"])]
     by: Option<String>,
     /// Show the balances at a time, or at the end of a date.
     #[arg(long, value_name = "WHEN", group = "report")]
@@ -52,8 +54,8 @@ pub struct Args {
     /// Go on from an earlier page.
     #[arg(long, allow_hyphen_values = true)]
     cursor: Option<String>,
-    /// asc for the oldest first.
-    #[arg(long)]
+    /// Oldest or newest first [default: desc]
+    #[arg(long, value_parser = ["asc", "desc"])]
     order: Option<String>,
     #[command(flatten)]
     filters: Filters,
@@ -82,8 +84,8 @@ struct Filters {
     /// The greatest size of amount.
     #[arg(long, value_name = "AMOUNT", allow_negative_numbers = true)]
     max: Option<String>,
-    /// in or out.
-    #[arg(long)]
+    /// Only money in, or money out.
+    #[arg(long, value_parser = ["in", "out"])]
     direction: Option<String>,
     /// Only this kind.
     #[arg(long)]
@@ -97,8 +99,8 @@ struct Filters {
     /// A value in the metadata. May be repeated.
     #[arg(long, value_name = "KEY=VALUE")]
     meta: Vec<String>,
-    /// ledger or imported.
-    #[arg(long)]
+    /// Only this ledger's own rows, or those from another system.
+    #[arg(long, value_parser = ["ledger", "imported"])]
     source: Option<String>,
     /// Add freezes and releases.
     #[arg(long)]
@@ -211,8 +213,9 @@ fn save_statement(client: &Client, path: &str, file: &Path, output: Output) -> R
     let cannot_write = || format!("cannot write {}", file.display());
     let folder = file.parent().unwrap_or(Path::new("."));
     let mut partial = tempfile::NamedTempFile::new_in(folder).with_context(cannot_write)?;
-    let mut download = client.download(&format!("{path}format={format}"))?;
-    let bytes = io::copy(&mut download, &mut partial).context(CUT_SHORT)?;
+    let download = client.download(&format!("{path}format={format}"))?;
+    let bytes = io::copy(&mut progress::bytes("Saving").wrap_read(download), &mut partial);
+    let bytes = bytes.context(CUT_SHORT)?;
     partial.persist(file).with_context(cannot_write)?;
     let name = file.display().to_string();
     Ok(output.print(&json!({"file": name, "bytes": bytes}), || format!("Saved {name}"))?)

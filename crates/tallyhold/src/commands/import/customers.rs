@@ -19,7 +19,8 @@ use super::files::{self, Folder, Wanted};
 use super::metadata::OtherColumns;
 use crate::Output;
 use crate::client::{Client, escape};
-use crate::intake::{ACCOUNT_HEADERS, Batch, Outcome, Report, Target, progress_bar, send_each};
+use crate::intake::{ACCOUNT_HEADERS, Batch, Outcome, Report, Target, send_each};
+use crate::progress;
 
 const CUSTOMER: usize = 0;
 const ACCOUNT: usize = 1;
@@ -104,7 +105,7 @@ impl Book {
 
     fn send(&self, args: &Args, client: &Client, report: &mut Report) -> Result<()> {
         let steps = self.customers.len() + self.accounts.len() + self.files.len();
-        let bar = progress_bar(steps as u64);
+        let bar = progress::bar(steps as u64);
         // A customer with neither details nor an account has to be made by something, but one that
         // has only accounts here must keep the details that the ledger has.
         let owners: HashSet<_> = self.accounts.values().flat_map(|it| &it.owners).collect();

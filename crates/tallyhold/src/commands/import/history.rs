@@ -13,7 +13,8 @@ use super::lanes::{Lanes, lock};
 use super::rows::{ATTACHMENT, ROLES, Reader};
 use crate::Output;
 use crate::client::{Client, escape};
-use crate::intake::{Report, Target, progress_bar};
+use crate::intake::{Report, Target};
+use crate::progress;
 
 /// Rows with files take far longer, so fewer go in a request and the progress bar keeps moving.
 const FILES_ENOUGH: usize = 100;
@@ -48,7 +49,7 @@ fn read(
     lanes: &mut Lanes<'_>,
     report: &Mutex<Report>,
 ) -> Result<()> {
-    let (bar, mut rows) = (progress_bar(table.progress().total_bytes), 0);
+    let (bar, mut rows) = (progress::bar(table.progress().total_bytes), 0);
     table.preamble().iter().for_each(|line| lock(report).note(None, line));
     while let Some(item) = table.next_item()? {
         let queued = match item {

@@ -14,9 +14,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tables::TableOptions;
 
-use crate::Output;
 use crate::client::ServerArgs;
 use crate::intake::{AssetArgs, Report, Target};
+use crate::{Output, progress};
 
 const EXAMPLES: &str = "Examples:
   tallyhold load balances.csv --scale 16 --holds orders.csv --check
@@ -66,7 +66,7 @@ pub struct Args {
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
     let (mut target, mut report) = (Target::fetch(&client, &args.asset)?, Report::default());
-    let ending = read::balances(&args, &mut target, &mut report)
+    let ending = progress::during("Reading", || read::balances(&args, &mut target, &mut report))
         .and_then(|balances| send::send(&args, &client, &mut target, &balances, &mut report));
     report.finish(ending, if args.check { "balances, checked only" } else { "balances" }, output)
 }

@@ -12,7 +12,8 @@ use ureq::http::StatusCode;
 use super::Args;
 use super::plan::{Balance, Mark};
 use crate::client::{Client, ClientError, escape};
-use crate::intake::{Batch, Outcome, Report, Target, progress_bar, send_each};
+use crate::intake::{Batch, Outcome, Report, Target, send_each};
+use crate::progress;
 
 #[derive(Deserialize)]
 struct Account {
@@ -57,7 +58,7 @@ pub fn send(
         ledger.open_accounts(balances)?;
     }
     let mut outbox = Outbox { client, batch: Batch::default(), outcome: None };
-    for balance in progress_bar(balances.len() as u64).wrap_iter(balances.iter()) {
+    for balance in progress::bar(balances.len() as u64).wrap_iter(balances.iter()) {
         match ledger.admit(balance)? {
             Err(reason) => report.reject(None, balance.line, reason)?,
             Ok(Admitted { was_begun, .. }) if args.check => {
