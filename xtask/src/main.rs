@@ -6,6 +6,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Build a release archive, with its checksum.
+    Dist(xtask::dist::Options),
     /// Time Tallyhold and its peers side by side, and print a Markdown table.
     Bench(xtask::bench::Options),
     /// Time reading and matching bank statements beside DuckDB and mt-940.
@@ -20,6 +22,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Dist(options) => xtask::dist::run(&options),
         Task::Bench(options) => xtask::bench::run(&options),
         Task::BenchReconcile(options) => xtask::bench::reconcile::run(&options),
         Task::BenchSinks(options) => xtask::bench::sinks::run(&options),

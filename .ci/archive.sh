@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Packs a release archive, and uses it as someone who has no checkout would.
+# Its argument is a folder that holds built `xtask` and `tallyhold` programs.
+set -euo pipefail
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+"$1/xtask" dist --binary "$1/tallyhold" --out "$scratch"
+
+cd "$scratch"
+sha256sum --check SHA256SUMS
+tar --extract --strip-components=1 --file tallyhold-*.tar.gz
+ls LICENSE README.md docs/guides/production.md deploy/tallyhold.service completions/_tallyhold
+grep --quiet '^==== tokio ' THIRD-PARTY-LICENSES
+bash -c 'source completions/tallyhold.bash && complete -p tallyhold'
+
+coproc demo { exec ./tallyhold demo --json --listen 127.0.0.1:0 --resp 127.0.0.1:0; }
+pid=$!
+trap 'kill "$pid" && wait "$pid"; rm -rf "$scratch"' EXIT
+read -r ready <&"${demo[0]}"
+TALLYHOLD_URL=$(jq -r .url <<<"$ready") TALLYHOLD_TOKEN=$(jq -r .token <<<"$ready") \
+    ./tallyhold balance ada
