@@ -57,6 +57,28 @@ groups:
         annotations:
           summary: "A client of {{ $labels.instance }} keeps sending a bad or revoked token"
 
+      - alert: TallyholdSinkStuck
+        expr: tallyhold_sink_state{state=~"stopped|paused"} == 1
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "The sink {{ $labels.sink }} is {{ $labels.state }}; `tallyhold sinks` says why"
+
+      # Also fires for a database that is down, and for a restored ledger that nobody has resumed.
+      - alert: TallyholdSinkBehind
+        expr: tallyhold_sink_lag_seconds > 300
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "The sink {{ $labels.sink }} has been behind the ledger for over ten minutes"
+
+      - alert: TallyholdSinkRejections
+        expr: tallyhold_sink_manual > 0
+        for: 30m
+        labels: { severity: ticket }
+        annotations:
+          summary: "The sink {{ $labels.sink }} holds back operations; see `tallyhold cases`"
+
       - alert: TallyholdManyOpenHolds
         expr: tallyhold_open_holds > 40000000
         labels: { severity: ticket }
