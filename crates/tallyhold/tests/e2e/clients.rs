@@ -60,24 +60,3 @@ fn curl_without_a_content_type() {
     assert_eq!(curl("/v1/operations", &["-d", freeze])["duplicate"], true);
     assert_eq!(curl("/v1/accounts/ada", &[])["balances"]["USD"]["frozen"], "60.00");
 }
-
-#[test]
-#[ignore = "needs curl, and python3 with the redis package"]
-fn the_readme_does_what_it_says() {
-    let server = Server::start();
-    let (_, walk) = include_str!("../../../../README.md").split_once("## Try it").unwrap();
-    let run_block = |language: &str, program: &str| {
-        let (_, rest) = walk.split_once(&format!("```{language}\n")).unwrap();
-        let block = rest.split_once("```").unwrap().0;
-        let block = block.replace("$(cat tallyhold-data/admin.token)", &server.token);
-        let block = block.replace("http://127.0.0.1:7470", &server.url);
-        let block = block.replace("port=7471", &format!("port={}", server.resp_address.port()));
-        let mut command = Command::new(program);
-        command.env("TALLYHOLD_TOKEN", &server.token).env("no_proxy", "*");
-        run(command.args(["-c", &block]), "").success().to_owned()
-    };
-    let refusal = "alice has 20.00 USD available, 80.00 needed";
-    assert!(run_block("sh", "sh").contains(refusal) && walk.contains(refusal));
-    let printed = run_block("python", "python3");
-    assert!(printed.contains("40.10") && walk.contains(&format!("# {printed}")), "{printed}");
-}

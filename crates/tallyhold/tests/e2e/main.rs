@@ -4,13 +4,16 @@ mod apply;
 mod backup;
 mod cases;
 mod clients;
+mod config;
 mod crashes;
 #[cfg(feature = "sqlite")]
 mod demo;
+mod examples;
 mod harness;
 mod history;
 mod import;
 mod load;
+mod manual;
 mod races;
 mod reconcile;
 mod redis;
