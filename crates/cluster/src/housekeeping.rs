@@ -64,6 +64,14 @@ async fn trim(own: &Node, raft: &Raft) {
             drop(raft.trigger().snapshot().await);
         }
         drop(raft.trigger().purge_log(through).await);
+        for (node, has) in metrics.replication.iter().flatten() {
+            if *has >= metrics.purged && has.map(|id| id.index) < Some(through) {
+                tracing::warn!(
+                    node,
+                    "the log no longer reaches back to a node, which will be sent the ledger"
+                );
+            }
+        }
     }
 }
 

@@ -40,5 +40,5 @@ pub use leading::Route;
 pub use link::{Peer, Purpose, Stream};
 pub use node::{AdminToken, Node, Running};
 pub use recover::{check_log, recover};
-pub use status::{NodeStatus, Role, Status};
+pub use status::{Follower, NodeStatus, Role, Status};
 pub use types::NodeId;

@@ -28,6 +28,7 @@ use crate::{forming, housekeeping, leading, port};
 
 /// Where a node keeps the admin token, which is the same throughout a cluster.
 pub trait AdminToken: Send + Sync {
+    fn exists(&self) -> bool;
     /// The token, which is made if there is none.
     fn get(&self) -> io::Result<String>;
     /// Takes the cluster's, on joining it.
@@ -218,7 +219,8 @@ impl Node {
     /// Whether `token` is the admin's, which a node can tell without a leader.
     pub fn is_admin(&self, token: &str) -> bool {
         let hash = |token: &str| blake3::hash(token.as_bytes());
-        self.0.admin_token.get().is_ok_and(|own| hash(&own) == hash(token))
+        let own = &self.0.admin_token;
+        own.exists() && own.get().is_ok_and(|own| hash(&own) == hash(token))
     }
 
     /// This node's last event.

@@ -8,6 +8,7 @@ use engine::Head;
 use futures_util::future::join_all;
 use model::Sequence;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::link::{Call, within};
 use crate::types::{Incarnation, Member};
@@ -40,25 +41,26 @@ impl Description {
 }
 
 /// The cluster as one node sees it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Cluster)]
 pub struct Status {
     /// The node that says so.
-    pub node: NodeId,
-    pub leader: Option<NodeId>,
+    pub node: u64,
+    pub leader: Option<u64>,
     pub term: u64,
     /// Why there is no leader.
     pub problem: Option<String>,
     pub nodes: Vec<NodeStatus>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct NodeStatus {
-    pub node: NodeId,
+    pub node: u64,
     pub address: String,
     pub role: Role,
     pub release: Option<String>,
     /// Its last event.
-    pub sequence: Option<Sequence>,
+    pub sequence: Option<u64>,
     /// `SEQUENCE:HASH`. Nodes at one sequence have the same.
     pub head: Option<String>,
     pub files: Option<usize>,
@@ -66,13 +68,22 @@ pub struct NodeStatus {
     pub problem: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[schema(as = NodeRole)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Leader,
     Follower,
     /// It is catching up, and has no vote yet.
     Learner,
+}
+
+/// Another member, as the leader knows it without asking.
+pub struct Follower {
+    pub node: NodeId,
+    /// Entries of the log.
+    pub lacking: u64,
+    pub answers: bool,
 }
 
 impl Peer {
@@ -128,7 +139,7 @@ impl Node {
                 address: member.address.clone(),
                 role,
                 release: answer.ok().map(|it| it.release.clone()),
-                sequence: answer.ok().map(|it| it.sequence),
+                sequence: answer.ok().map(|it| it.sequence.0),
                 head: answer.ok().and_then(|it| Some(it.head?.to_string())),
                 files: answer.ok().map(|it| it.files),
                 problem: answer.map_or_else(|it| Some(it.to_string()), |it| problem_of(it, &own)),
@@ -139,16 +150,20 @@ impl Node {
         Status { node: self.id(), leader, term, problem, nodes }
     }
 
-    /// For each other member, if this node leads: how many entries of the log it lacks, and whether
-    /// it can be reached.
-    pub fn followers(&self) -> Vec<(NodeId, u64, bool)> {
+    /// There are none unless this node leads.
+    pub fn followers(&self) -> Vec<Follower> {
         let Some(metrics) = self.metrics() else { return Vec::new() };
         let (next, troubles) = (metrics.last_log_index.map_or(0, |last| last + 1), self.troubles());
         let others = metrics.replication.iter().flatten().filter(|(id, _)| **id != self.id());
         let lacking = |has: &Option<crate::types::LogId>| {
             next.saturating_sub(has.map_or(0, |it| it.index + 1))
         };
-        others.map(|(&id, has)| (id, lacking(has), !troubles.contains_key(&id))).collect()
+        let follower = |(&node, has)| Follower {
+            node,
+            lacking: lacking(has),
+            answers: !troubles.contains_key(&node),
+        };
+        others.map(follower).collect()
     }
 }
 

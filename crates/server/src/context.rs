@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use cluster::Node;
 use jiff::tz::TimeZone;
 use service::{Grant, Service};
 use tokio::sync::Semaphore;
@@ -42,6 +43,8 @@ pub struct Context<B = Service>(Arc<Shared<B>>);
 
 pub struct Shared<B> {
     pub service: B,
+    /// In a cluster, the node that leads it.
+    pub(crate) node: Option<Node>,
     pub(crate) commons: Arc<Commons>,
 }
 
@@ -63,9 +66,12 @@ pub struct Commons {
 
 impl Context {
     pub fn new(service: Service, limits: Limits) -> Self {
-        let mut commons = Commons::new(limits);
+        Self::of_ledger(service, Arc::new(Commons::new(limits)), None)
+    }
+
+    pub(crate) fn of_ledger(service: Service, commons: Arc<Commons>, node: Option<Node>) -> Self {
         commons.metrics.watch_ledger(&service, commons.buffered.clone(), commons.backlog.clone());
-        Self::of(service, commons)
+        Self(Arc::new(Shared { service, node, commons }))
     }
 }
 
@@ -87,7 +93,7 @@ impl Commons {
 
 impl<B: Backend> Context<B> {
     pub(crate) fn of(service: B, commons: Commons) -> Self {
-        Self(Arc::new(Shared { service, commons: Arc::new(commons) }))
+        Self(Arc::new(Shared { service, node: None, commons: Arc::new(commons) }))
     }
 
     /// Runs `job`, which may block, off the threads that serve connections.

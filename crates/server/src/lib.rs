@@ -6,6 +6,7 @@
 mod background;
 mod budget;
 mod context;
+mod failover;
 mod http;
 mod limits;
 mod listen;
@@ -16,6 +17,7 @@ mod sink_metrics;
 mod tls;
 
 pub use context::{Backend, Context};
+pub use failover::NodeServer;
 pub use limits::{BATCH_MAX, Limits};
 pub use listen::{BindError, Listen, Server};
 pub use metrics::{Metrics, Protocol};

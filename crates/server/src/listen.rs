@@ -6,15 +6,17 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cluster::Purpose;
 use service::Service;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use crate::context::Commons;
+use crate::failover::Front;
 use crate::http::Api;
 use crate::{Context, Limits, Protocol, Tls, TlsError, resp};
 
@@ -80,11 +82,16 @@ struct Port {
     address: SocketAddr,
 }
 
+/// What the Redis protocol serves.
+pub(crate) enum Redis {
+    Ledger(Context),
+    Node(Front),
+}
+
 /// What a new connection passes through.
 struct Door {
     context: Arc<Commons>,
-    /// What the Redis protocol serves, if it is served.
-    ledger: Option<Context>,
+    redis: Option<Redis>,
     api: Api,
     tls: Option<TlsAcceptor>,
     places: Arc<Semaphore>,
@@ -95,7 +102,10 @@ impl Server {
     pub async fn bind(service: Service, listen: Listen) -> Result<Self, BindError> {
         let context = Context::new(service, listen.limits.clone());
         let (api, commons) = (Api::new(&context), context.commons.clone());
-        Ok(Self { ports: Ports::bind(api, commons, Some(context.clone()), &listen)?, context })
+        Ok(Self {
+            ports: Ports::bind(api, commons, Some(Redis::Ledger(context.clone())), &listen)?,
+            context,
+        })
     }
 
     pub fn http_address(&self) -> SocketAddr {
@@ -103,7 +113,7 @@ impl Server {
     }
 
     pub fn resp_address(&self) -> SocketAddr {
-        self.ports.resp.as_ref().expect("a ledger has both ports").address
+        self.ports.resp_address()
     }
 
     pub fn context(&self) -> &Context {
@@ -122,10 +132,10 @@ impl Ports {
     pub fn bind(
         api: Api,
         context: Arc<Commons>,
-        ledger: Option<Context>,
+        redis: Option<Redis>,
         listen: &Listen,
     ) -> Result<Self, BindError> {
-        let resp = ledger.is_some().then_some(listen.resp);
+        let resp = redis.is_some().then_some(listen.resp);
         let is_exposed = |address: &SocketAddr| !address.ip().to_canonical().is_loopback();
         if let Some(address) = [listen.http].into_iter().chain(resp).find(is_exposed)
             && listen.tls.is_none()
@@ -137,7 +147,7 @@ impl Ports {
         let door = Door {
             api,
             context,
-            ledger,
+            redis,
             tls: listen.tls.as_ref().map(Tls::acceptor).transpose()?,
             places: Arc::new(Semaphore::new(places)),
             refusals: Arc::new(Semaphore::new(REFUSALS_MAX)),
@@ -150,7 +160,20 @@ impl Ports {
         self.http.address
     }
 
+    pub fn resp_address(&self) -> SocketAddr {
+        self.resp.as_ref().expect("a ledger has both ports").address
+    }
+
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        self.run_with(None, shutdown).await;
+    }
+
+    /// Also serves the connections that other nodes pass on.
+    pub async fn run_with(
+        self,
+        mut forwarded: Option<mpsc::Receiver<(Purpose, cluster::Stream)>>,
+        shutdown: impl Future<Output = ()>,
+    ) {
         let Self { http, resp, door } = self;
         let mut shutdown = pin!(shutdown);
         let mut connections = JoinSet::new();
@@ -158,6 +181,14 @@ impl Ports {
             let (protocol, accepted) = tokio::select! {
                 () = &mut shutdown => break,
                 Some(_) = connections.join_next() => continue,
+                Some((purpose, stream)) = async { forwarded.as_mut()?.recv().await } => {
+                    let is_resp = purpose == Purpose::Resp;
+                    let protocol = if is_resp { Protocol::Resp } else { Protocol::Http };
+                    if let (Some(entry), door) = (door.entry(protocol), door.clone()) {
+                        connections.spawn(async move { door.serve(stream, protocol, &entry).await });
+                    }
+                    continue;
+                }
                 accepted = http.listener.accept() => (Protocol::Http, accepted),
                 Some(accepted) = async { Some(resp.as_ref()?.listener.accept().await) } => {
                     (Protocol::Resp, accepted)
@@ -176,7 +207,7 @@ impl Ports {
                 }
             }
         }
-        drop((http, resp));
+        drop((http, resp, forwarded));
         door.context.shutdown.cancel();
         let all_closed = async { while connections.join_next().await.is_some() {} };
         if timeout(door.context.limits.drain, all_closed).await.is_err() {
@@ -238,10 +269,10 @@ impl Door {
         let _counted = self.context.metrics.count_connection(protocol);
         match protocol {
             Protocol::Http => self.api.serve_connection(stream, &self.context).await,
-            Protocol::Resp => {
-                let ledger = self.ledger.clone().expect("only a ledger has that port");
-                resp::serve_connection(stream, ledger).await;
-            }
+            Protocol::Resp => match self.redis.as_ref().expect("only a ledger has that port") {
+                Redis::Ledger(context) => resp::serve_connection(stream, context.clone()).await,
+                Redis::Node(front) => Box::pin(front.serve_resp(stream)).await,
+            },
         }
     }
 }

@@ -4,7 +4,7 @@
 //! id or account can show here, and the number of series is bounded.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use engine::Unavailable;
@@ -27,11 +27,15 @@ pub enum Protocol {
     Resp,
 }
 
+const PREFIX: &str = "tallyhold";
+
 type Label = (&'static str, &'static str);
 type RouteLabels = [(&'static str, String); 2];
 
 pub struct Metrics {
     registry: Registry,
+    /// On a cluster's node, it has something only while the node leads.
+    ledger: Mutex<Registry>,
     protocols: [ProtocolMetrics; 2],
     route_seconds: Family<RouteLabels, Histogram>,
     responses: Family<[(&'static str, u16); 1], Counter>,
@@ -60,18 +64,30 @@ fn latency() -> Histogram {
 impl Metrics {
     /// Adds what only a ledger has.
     pub(crate) fn watch_ledger(
-        &mut self,
+        &self,
         service: &Service,
         buffered: Arc<Budget>,
         backlog: Arc<Budget>,
     ) {
-        let (registry, service) = (&mut self.registry, service.clone());
+        let (registry, service) = (&mut *self.ledger(), service.clone());
         registry.register_collector(Box::new(crate::sink_metrics::SinkMetrics(service.clone())));
         registry.register_collector(Box::new(Readings { service, buffered, backlog }));
     }
 
+    pub(crate) fn forget_ledger(&self) {
+        *self.ledger() = Registry::with_prefix(PREFIX);
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Registry> {
+        self.ledger.lock().expect("nothing panics while it holds the registry")
+    }
+
+    pub(crate) fn add(&mut self, collector: impl Collector) {
+        self.registry.register_collector(Box::new(collector));
+    }
+
     pub(crate) fn new() -> Self {
-        let mut registry = Registry::with_prefix("tallyhold");
+        let mut registry = Registry::with_prefix(PREFIX);
         let connections = Family::<[Label; 1], Gauge>::default();
         registry.register("connections", "Open connections", connections.clone());
         let refused = Family::<[Label; 1], Counter>::default();
@@ -103,7 +119,8 @@ impl Metrics {
                 invalid: result("invalid"),
             }
         });
-        Self { registry, protocols, route_seconds, responses }
+        let ledger = Mutex::new(Registry::with_prefix(PREFIX));
+        Self { registry, ledger, protocols, route_seconds, responses }
     }
 
     /// Counts the results of operations that the engine took `elapsed` to answer.
@@ -150,7 +167,9 @@ impl Metrics {
 
     pub(crate) fn to_text(&self) -> String {
         let mut text = String::new();
-        prometheus_text::encode(&mut text, &self.registry).expect("writing to memory cannot fail");
+        for registry in [&self.registry, &*self.ledger()] {
+            prometheus_text::encode(&mut text, registry).expect("writing to memory cannot fail");
+        }
         text
     }
 }

@@ -26,7 +26,7 @@ pub use grant::{Grant, Need, Role};
 use jiff::tz::TimeZone;
 pub use pause::PauseError;
 use reconciliation::{ChannelSettings, Reconciler};
-pub use secret::{ADMIN_TOKEN_FILE, AdminTokenError, read_admin_token};
+pub use secret::{ADMIN_TOKEN_FILE, AdminToken, AdminTokenError, read_admin_token};
 pub use tokens::{TOKENS_MAX, Token, TokenError, Tokens};
 
 /// Not `Debug`, so that the token cannot reach a log.
@@ -54,6 +54,10 @@ impl Settings {
             channels: BTreeMap::new(),
             sinks: Vec::new(),
         }
+    }
+
+    pub fn admin_token(&self) -> AdminToken {
+        AdminToken { given: self.admin_token.clone(), data_dir: self.data_dir.clone() }
     }
 }
 
@@ -89,7 +93,7 @@ struct Shared {
 impl Service {
     /// Loads the tokens from the ledger. It blocks, so call it outside the async runtime.
     pub fn start(engine: Engine, settings: Settings) -> Result<Self, StartError> {
-        let admin_token = secret::admin_token(settings.admin_token, &settings.data_dir)?;
+        let admin_token = settings.admin_token().get()?;
         let tokens = Tokens::load(engine.clone(), &admin_token)?;
         let pause = pause::Pause::read(&settings.data_dir)?;
         let cases = Cases::load(engine.clone())?;

@@ -33,28 +33,39 @@ pub fn read_admin_token(data_dir: &Path) -> Result<String, AdminTokenError> {
     }
 }
 
-/// The token that was given, or else the one in `data_dir`, which is made if there is none.
-pub(crate) fn admin_token(
-    given: Option<String>,
-    data_dir: &Path,
-) -> Result<String, AdminTokenError> {
-    if let Some(token) = given {
-        return usable(&token, "TALLYHOLD_TOKEN");
-    }
-    let path = data_dir.join(ADMIN_TOKEN_FILE);
-    if !path.exists() {
-        write_new(data_dir, &path).map_err(|source| AdminTokenError::File { path, source })?;
-    }
-    read_admin_token(data_dir)
+/// Where a server finds the admin token. Not `Debug`, so that the token cannot reach a log.
+#[derive(Clone)]
+pub struct AdminToken {
+    pub given: Option<String>,
+    pub data_dir: PathBuf,
 }
 
-fn write_new(folder: &Path, path: &Path) -> io::Result<()> {
-    // Only its owner can read a temporary file, and the rename leaves no half a token in a crash.
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    writeln!(file, "{}", generate())?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
-    File::open(folder)?.sync_all()
+impl AdminToken {
+    /// The token that was given, or else the one in the folder, which is made if there is none.
+    pub fn get(&self) -> Result<String, AdminTokenError> {
+        if let Some(token) = &self.given {
+            return usable(token, "TALLYHOLD_TOKEN");
+        }
+        if !self.data_dir.join(ADMIN_TOKEN_FILE).exists() {
+            self.keep(&generate())?;
+        }
+        read_admin_token(&self.data_dir)
+    }
+
+    /// Writes `token` to the folder, unless one was given.
+    pub fn keep(&self, token: &str) -> Result<(), AdminTokenError> {
+        let path = self.data_dir.join(ADMIN_TOKEN_FILE);
+        let write = || {
+            // Only its owner can read a temporary file, and the rename leaves no half a token in a crash.
+            let mut file = tempfile::NamedTempFile::new_in(&self.data_dir)?;
+            writeln!(file, "{token}")?;
+            file.as_file().sync_all()?;
+            file.persist(&path)?;
+            File::open(&self.data_dir)?.sync_all()
+        };
+        let written = if self.given.is_none() { write() } else { Ok(()) };
+        written.map_err(|source| AdminTokenError::File { path, source })
+    }
 }
 
 /// A token has to fit in an HTTP header.

@@ -28,6 +28,7 @@ pub struct Config {
     pub sinks: BTreeMap<String, connect::SinkConfig>,
     pub webhook: Option<crate::webhook::Webhook>,
     pub channels: BTreeMap<String, ChannelSettings>,
+    pub cluster: Option<cluster::Config>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -20,7 +20,11 @@ impl LogArgs {
         // Libraries are heard only when something is wrong: at lower levels some print whole
         // requests, tokens included.
         let libraries = self.log.min(LevelFilter::WARN);
+        // Raft warns of every call to a node that is down. The node says once what matters.
+        let raft =
+            if self.log == LevelFilter::TRACE { LevelFilter::INFO } else { LevelFilter::OFF };
         let filter = Targets::new().with_target("tallyhold", self.log).with_default(libraries);
+        let filter = filter.with_target("openraft", raft);
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
         let log = tracing_subscriber::registry().with(filter);
         if output.json {

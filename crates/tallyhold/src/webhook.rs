@@ -16,7 +16,7 @@ const PAUSE_MAX: Duration = Duration::from_secs(300);
 const DELIVERY_TIME_MAX: Duration = Duration::from_secs(30);
 
 /// `[webhook]` in the configuration.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Webhook {
     url: String,

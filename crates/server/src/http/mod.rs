@@ -10,16 +10,18 @@ mod backup;
 mod blobs;
 mod body;
 mod cases;
+mod cluster;
 mod error;
 mod extract;
 mod feed;
+mod forward;
 mod guard;
 mod history;
 mod holds;
 mod operations;
 mod profiles;
 mod reconciliations;
-mod routes;
+pub(crate) mod routes;
 mod schema;
 mod settings;
 mod sinks;
@@ -43,6 +45,7 @@ use tokio_io_timeout::TimeoutWriter;
 
 use crate::Context;
 use crate::context::Commons;
+use crate::failover::Front;
 use crate::listen::close_after;
 
 /// The request line and all headers together.
@@ -58,6 +61,10 @@ pub(crate) struct Api {
 impl Api {
     pub fn new(context: &Context) -> Self {
         Self::of(routes::router(context), context)
+    }
+
+    pub fn of_node(front: Front) -> Self {
+        Self::of(forward::router(front.clone()), &front.commons)
     }
 
     fn of(router: Router, context: &Commons) -> Self {

@@ -11,6 +11,7 @@ use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter, UtoipaMethodRouterE
 use utoipa_axum::routes;
 
 use super::backup;
+use super::cluster;
 use super::error::Error;
 use super::guard::{self, Guard};
 use super::{
@@ -20,7 +21,7 @@ use super::{
 use super::{profiles, reconciliations};
 use crate::Context;
 
-pub(super) fn router(context: &Context) -> Router {
+pub(crate) fn router(context: &Context) -> Router {
     let description = status::Description::default();
     Table { context, router: OpenApiRouter::with_openapi(schema::outline()) }
         .public(routes!(status::health))
@@ -57,6 +58,10 @@ pub(super) fn router(context: &Context) -> Router {
         .guarded(Need::Admin, routes!(backup::list_blobs))
         .guarded(Need::Admin, routes!(backup::blob))
         .guarded(Need::Admin, routes!(backup::resume))
+        .guarded(Need::Read, routes!(cluster::cluster_status))
+        .guarded(Need::Admin, routes!(cluster::add_node))
+        .guarded(Need::Admin, routes!(cluster::remove_node))
+        .guarded(Need::Admin, routes!(cluster::hand_over))
         .guarded(Need::Operate, routes!(reconciliations::run_statement))
         .guarded(Need::Read, routes!(reconciliations::list_runs))
         .guarded(Need::Read, routes!(reconciliations::read_run))

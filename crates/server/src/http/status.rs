@@ -54,6 +54,10 @@ pub(super) async fn description(Extension(description): Extension<Description>) 
     responses((status = 200, description = "Every metric", body = String, content_type = "text/plain"))
 )]
 pub(super) async fn metrics(State(context): State<Context>) -> Response {
+    exposition(context.metrics.to_text())
+}
+
+pub(super) fn exposition(metrics: String) -> Response {
     let content_type = [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
-    (content_type, Extension(body::NeverShed), context.metrics.to_text()).into_response()
+    (content_type, Extension(body::NeverShed), metrics).into_response()
 }

@@ -8,6 +8,7 @@ mod balance;
 mod bench;
 mod cases;
 mod check_config;
+mod cluster;
 mod completions;
 mod demo;
 mod history;
@@ -54,6 +55,7 @@ commands! {
     Backup => backup,
     Verify => verify,
     Resume => resume,
+    Cluster => cluster,
     Statement => statement,
     Reconcile => reconcile,
     Runs => runs,

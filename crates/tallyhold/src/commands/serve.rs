@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use cluster::Running;
 use engine::Engine;
 use serde::{Deserialize, Serialize};
-use server::{Listen, Server};
-use service::{ADMIN_TOKEN_FILE, Service, Settings};
+use server::{Listen, NodeServer, Server};
+use service::{ADMIN_TOKEN_FILE, AdminToken, Service, Settings};
 use tempfile::TempDir;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -17,6 +18,7 @@ use crate::Output;
 use crate::config::Config;
 use crate::environment::{DEFAULT_DATA, TOKEN_VARIABLE, token_variable};
 use crate::logging::LogArgs;
+use crate::webhook::Webhook;
 
 const EXAMPLES: &str = "Examples:
   tallyhold serve
@@ -53,7 +55,7 @@ pub struct Args {
     throwaway_in: Option<PathBuf>,
 }
 
-/// What is printed once the server takes writes.
+/// What is printed once the server listens. One that stands alone then takes writes.
 #[derive(Serialize, Deserialize)]
 pub struct Listening {
     pub url: String,
@@ -63,7 +65,7 @@ pub struct Listening {
 
 pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     args.log.start(output);
-    let config = args.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+    let mut config = args.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
     let throwaway =
         args.throwaway_in.as_ref().map(|dir| TempDir::with_prefix_in("tallyhold-", dir));
     let throwaway = throwaway.transpose().context("cannot make a folder for the ledger")?;
@@ -82,19 +84,58 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     if let Some(bytes) = config.storage.checkpoint_bytes {
         options.checkpoint_bytes = bytes.get();
     }
-    let engine = Engine::open(&args.data, options)
-        .with_context(|| format!("cannot open the ledger in {}", args.data.display()))?;
-    crate::memory::purge();
-    let served = start(&args, config, &engine).and_then(|(service, listen)| {
-        runtime.block_on(serve(&args, service, listen, stop, output))
-    });
-    let closed = engine.close().context("the ledger stopped");
-    served.and(closed)?;
+    let cluster = config.cluster.take();
+    let (plan, listen) = plan(&args, config)?;
+    let cannot_open = || format!("cannot open the ledger in {}", args.data.display());
+    let scheme = if listen.tls.is_some() { "https" } else { "http" };
+    let announce = |http, resp| announce(&args, format!("{scheme}://{http}"), resp, output);
+    match cluster {
+        None => {
+            let engine = Engine::open(&args.data, options).with_context(cannot_open)?;
+            crate::memory::purge();
+            let served = plan
+                .start(engine.clone())
+                .and_then(|service| runtime.block_on(serve_alone(service, listen, announce, stop)));
+            served.and(engine.close().context("the ledger stopped"))?;
+        }
+        Some(cluster) => {
+            let token = ClusterToken(plan.settings.admin_token());
+            // One that cannot be used is better noticed now than when this node is elected.
+            if cluster::AdminToken::exists(&token) {
+                token.0.get()?;
+            }
+            let (running, forwarded) =
+                Running::start(&args.data, cluster, options, token).with_context(cannot_open)?;
+            crate::memory::purge();
+            let mut plan = plan;
+            plan.settings.blobs = Some(running.node.blobs());
+            let served = runtime.block_on(async {
+                let server = NodeServer::bind(running.node.clone(), listen).await?;
+                announce(server.http_address(), server.resp_address())?;
+                server.run(forwarded, move |engine| plan.start(engine), stop).await
+            });
+            running.close().context("the node stopped").and(served)?;
+        }
+    }
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
 }
 
-fn start(args: &Args, config: Config, engine: &Engine) -> Result<(Service, Listen)> {
+/// What runs on an engine: once on a single node, and in a cluster each time that this node leads.
+struct Plan {
+    settings: Settings,
+    webhook: Option<Webhook>,
+}
+
+impl Plan {
+    fn start(&self, engine: Engine) -> Result<Service> {
+        let service = Service::start(engine, self.settings.clone())?;
+        self.webhook.clone().map(|webhook| webhook.start(&service)).transpose()?;
+        Ok(service)
+    }
+}
+
+fn plan(args: &Args, config: Config) -> Result<(Plan, Listen)> {
     let mut settings = Settings::new(&args.data);
     settings.admin_token = token_variable()?;
     settings.timezone = config.timezone.unwrap_or(settings.timezone);
@@ -109,22 +150,11 @@ fn start(args: &Args, config: Config, engine: &Engine) -> Result<(Service, Liste
         allow_plain_text: args.allow_plain_text,
         limits: config.limits,
     };
-    let service = Service::start(engine.clone(), settings)?;
-    config.webhook.map(|webhook| webhook.start(&service)).transpose()?;
-    Ok((service, listen))
+    Ok((Plan { settings, webhook: config.webhook }, listen))
 }
 
-async fn serve(
-    args: &Args,
-    service: Service,
-    listen: Listen,
-    stop: impl Future<Output = ()>,
-    output: Output,
-) -> Result<()> {
-    let scheme = if listen.tls.is_some() { "https" } else { "http" };
-    let server = Server::bind(service.clone(), listen).await?;
-    let url = format!("{scheme}://{}", server.http_address());
-    let listening = Listening { url, resp: server.resp_address(), data: args.data.clone() };
+fn announce(args: &Args, url: String, resp: SocketAddr, output: Output) -> Result<()> {
+    let listening = Listening { url, resp, data: args.data.clone() };
     tracing::info!(url = listening.url, resp = %listening.resp, "listening");
     let token = match token_variable()? {
         Some(_) => TOKEN_VARIABLE.to_owned(),
@@ -134,9 +164,20 @@ async fn serve(
         let (Listening { url, resp, .. }, data) = (&listening, args.data.display());
         format!("HTTP            {url}\nRedis protocol  {resp}\nData            {data}\nAdmin token     in {token}")
     })?;
+    Ok(())
+}
+
+async fn serve_alone(
+    service: Service,
+    listen: Listen,
+    announce: impl FnOnce(SocketAddr, SocketAddr) -> Result<()>,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
+    let server = Server::bind(service.clone(), listen).await?;
+    announce(server.http_address(), server.resp_address())?;
     let shutdown = async {
         tokio::select! {
-            () = stop => tracing::info!("answering what has been accepted, then stopping"),
+            () = stop => {}
             // Closing the engine gives the cause.
             _ = service.engine().stopped() => {}
             never = service.run_sinks() => match never {},
@@ -144,6 +185,22 @@ async fn serve(
     };
     server.run(shutdown).await;
     Ok(())
+}
+
+struct ClusterToken(AdminToken);
+
+impl cluster::AdminToken for ClusterToken {
+    fn exists(&self) -> bool {
+        self.0.given.is_some() || self.0.data_dir.join(ADMIN_TOKEN_FILE).exists()
+    }
+
+    fn get(&self) -> io::Result<String> {
+        self.0.get().map_err(io::Error::other)
+    }
+
+    fn adopt(&self, token: &str) -> io::Result<()> {
+        self.0.keep(token).map_err(io::Error::other)
+    }
 }
 
 /// The engine's own threads need cores too, and a second network thread that has no core to
@@ -166,6 +223,7 @@ fn stop_request(watch_stdin: bool) -> io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
             Ok(_) = closed => {}
         }
+        tracing::info!("answering what has been accepted, then stopping");
     })
 }
 

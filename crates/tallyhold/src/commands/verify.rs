@@ -77,8 +77,15 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Checks the stored files, and says how many there are.
+/// Checks a cluster's log and the stored files, and says how many of those there are.
 fn check_files(ledger: &Ledger, data_dir: &Path) -> Result<usize> {
+    if let Some(torn) = cluster::check_log(data_dir)? {
+        anyhow::bail!(
+            "{} ends in a write that is not whole. A power cut leaves one, which was never \
+             acknowledged, and the next start sets it aside; after a clean stop it is damage",
+            torn.display()
+        );
+    }
     let blobs = Blobs::as_found(data_dir);
     let lost = attachments::lost(ledger, &blobs)?;
     if let Some(first) = lost.first() {

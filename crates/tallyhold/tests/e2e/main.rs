@@ -4,6 +4,7 @@ mod apply;
 mod backup;
 mod cases;
 mod clients;
+mod cluster;
 mod config;
 mod crashes;
 #[cfg(feature = "sqlite")]

@@ -96,11 +96,17 @@ impl Server {
     }
 
     pub fn with_config(toml: &str) -> Self {
+        let mut server = Self::without_token(toml);
+        server.token = service::read_admin_token(&server.data()).unwrap();
+        server
+    }
+
+    /// A cluster's node has none until it has joined.
+    pub fn without_token(toml: &str) -> Self {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("tallyhold.toml"), toml).unwrap();
         let (child, url, resp_address) = spawn(&folder);
-        let token = service::read_admin_token(&folder.path().join("tallyhold-data")).unwrap();
-        Self { url, resp_address, token, folder, child }
+        Self { url, resp_address, token: String::new(), folder, child }
     }
 
     /// Defines USD at scale 2, opens the accounts, and gives each its amount.
