@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
-use crate::Address;
+use crate::{Address, Properties};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,13 +26,16 @@ pub struct SinkConfig {
     /// Operations that may change a total without a rule.
     #[serde(default, deserialize_with = "one_or_many")]
     pub ignore: Vec<String>,
-    /// Where rules begin in a database that has no cursor yet.
+    /// Where rules or a stream begin in a target that has no cursor yet.
     #[serde(default)]
     pub start_after: u64,
     /// Whether a MongoDB sink also keeps what a history server reads. It does unless told not to.
     pub history: Option<bool>,
     #[serde(default)]
     pub audit: AuditConfig,
+    /// For the client library of a stream.
+    #[serde(default)]
+    pub properties: Properties,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -84,7 +87,8 @@ fn parked_max() -> NonZeroUsize {
     const { NonZeroUsize::new(10_000).unwrap() }
 }
 
-fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+/// Reads a string, or a list of them.
+pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a string or a list of strings")]
     enum Texts {

@@ -13,7 +13,7 @@ use crate::bookmark::Cursor;
 use crate::error::Result;
 use crate::mirror::{self, Profile, Rows};
 use crate::rules::Rules;
-use crate::{Call, File, Files, SinkError};
+use crate::{Call, File, Files, Messages, Outlet, SinkError};
 
 /// About how much memory the items of one page may take.
 const PAGE_BYTES_MAX: usize = 48 << 20;
@@ -26,6 +26,8 @@ pub(crate) struct Feed {
     /// `None` for a mirror.
     pub rules: Option<Arc<Rules>>,
     pub files: Option<Files>,
+    /// With one, a page has messages in place of items.
+    pub outlet: Option<Arc<dyn Outlet>>,
 }
 
 /// One event's work.
@@ -48,8 +50,12 @@ pub(crate) enum Obstacle {
     Uncovered(String),
 }
 
+#[derive(Default)]
 pub(crate) struct Page {
     pub items: Vec<Item>,
+    pub messages: Messages,
+    /// How many events have messages.
+    pub published: u64,
     /// The last event that was looked at.
     pub last: Sequence,
     /// Where the cursor goes once every item is dealt with. Documents and refusals at the end of
@@ -77,11 +83,16 @@ impl Feed {
 
     pub fn page(&self, after: Sequence, events_max: u64) -> Reading<Page> {
         self.spawn(move |feed, view| {
-            let mut page = Page { items: Vec::new(), last: after, end: None, full: false };
+            let mut page = Page { last: after, ..Page::default() };
             let (mut bytes, mut profiles, mut failed) = (0, Vec::new(), None);
             view.visit_events(after, |event| {
                 page.last = event.sequence;
-                if is_applied(event) || feed.file(event).is_some() {
+                if let Some(outlet) = feed.outlet.as_ref().filter(|_| is_applied(event)) {
+                    page.end = Some(event.sequence);
+                    outlet.encode(event, &mut page.messages);
+                    page.published += u64::from(page.messages.bytes() > bytes);
+                    bytes = page.messages.bytes();
+                } else if is_applied(event) || feed.file(event).is_some() {
                     page.end = Some(event.sequence);
                     if let Err(error) = feed.add(event, &mut page.items, &mut profiles) {
                         failed = Some(error);
@@ -187,12 +198,25 @@ impl Feed {
         Ok(channels)
     }
 
+    /// Where a target that has no cursor begins.
+    pub fn start_after(&self, start: u64) -> Result<Sequence> {
+        let last = *self.engine.subscribe().borrow();
+        let ahead = || format!("start_after is {start}, and the ledger is at {last}");
+        if start > last.0 { Err(SinkError::Unfit(ahead())) } else { Ok(Sequence(start)) }
+    }
+
+    /// What messages call the target.
+    fn noun(&self) -> &'static str {
+        if self.outlet.is_some() { "topic" } else { "database" }
+    }
+
     /// A cursor at `sequence`, with a new stamp.
     pub async fn cursor(&self, sink: &str, sequence: Sequence) -> Result<Cursor> {
+        let noun = self.noun();
         let chain = self.spawn(move |_, view| {
             view.chain(sequence)?.ok_or_else(|| {
                 SinkError::Unfit(format!(
-                    "the database is ahead of the ledger: it stands at sequence {sequence} and the \
+                    "the {noun} is ahead of the ledger: it stands at sequence {sequence} and the \
                      ledger at {}; the ledger may have been restored from an older backup",
                     view.sequence()
                 ))
@@ -209,9 +233,9 @@ impl Feed {
 
     /// Checks that this sink wrote the cursor, from this ledger's own history.
     pub async fn recognise(&self, sink: &str, found: &Cursor) -> Result<()> {
-        let ours = self.engine.ledger_id().to_string();
+        let (ours, noun) = (self.engine.ledger_id().to_string(), self.noun());
         let why = if found.ledger != ours {
-            format!("the database belongs to another ledger: {}, and this is {ours}", found.ledger)
+            format!("the {noun} belongs to another ledger: {}, and this is {ours}", found.ledger)
         } else if found.sink != sink {
             format!(
                 "the database is kept by the sink {:?}; if that was this sink's name, change the \
@@ -220,7 +244,7 @@ impl Feed {
             )
         } else if self.cursor(sink, found.sequence).await?.chain != found.chain {
             format!(
-                "the database has diverged from the ledger: what it holds up to sequence {} is not \
+                "the {noun} has diverged from the ledger: what it holds up to sequence {} is not \
                  this ledger's history; the ledger may have been restored from an older backup",
                 found.sequence
             )

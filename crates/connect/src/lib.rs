@@ -10,7 +10,8 @@
 //! compare-and-set. So after any doubt (a crash, a lost reply, a second server) the sink need only
 //! read the cursor again and go on from there.
 //!
-//! To add a database, implement [`Target`] and list it in `dialect`.
+//! To add a database, implement [`Target`] and list it in `dialect`. A stream of messages has no
+//! transactions, and implements [`Outlet`] instead.
 
 mod address;
 mod audit;
@@ -22,6 +23,8 @@ mod error;
 mod feed;
 mod files;
 pub mod mirror;
+mod outlet;
+mod properties;
 mod pump;
 mod rules;
 mod sink;
@@ -33,9 +36,11 @@ pub use address::Address;
 pub use audit::{Audit, DIFFERENCES_MAX, Difference, Report};
 pub use bookmark::{CURSOR, PARKED};
 pub use companion::{Companion, Follower};
-pub use config::{AuditConfig, ConfigError, RuleConfig, SinkConfig};
+pub use config::{AuditConfig, ConfigError, RuleConfig, SinkConfig, one_or_many};
 pub use error::{Fault, SinkError};
 pub use files::{Content, File, Files};
+pub use outlet::{Messages, Outlet, Stream};
+pub use properties::Properties;
 pub use rules::{Call, Quoting, Statement};
 pub use sink::{Decision, Running, Sink};
 pub use status::{Mode, OperationState, Phase, Status, Stuck, SyncState};

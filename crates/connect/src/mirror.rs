@@ -111,7 +111,7 @@ pub fn rows(event: &Event<'_>) -> Rows {
 }
 
 /// An expiry goes by the id of its hold.
-pub(crate) fn id_and_op<'a>(event: &Event<'a>) -> (Option<&'a str>, &'static str) {
+pub fn id_and_op<'a>(event: &Event<'a>) -> (Option<&'a str>, &'static str) {
     match event.operation() {
         Some(operation) => {
             (Some(operation.id).filter(|id| !id.is_empty()), operation.action.name())

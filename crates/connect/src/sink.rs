@@ -15,8 +15,8 @@ use crate::feed::Feed;
 use crate::pump::{self, Parking};
 use crate::rules::Rules;
 use crate::{
-    Companion, ConfigError, Connector, Fault, Files, Mode, OperationState, Phase, SinkConfig,
-    SinkError, Status, Stuck, SyncState, dialect,
+    AuditConfig, Companion, ConfigError, Connector, Fault, Files, Mode, OperationState, Outlet,
+    Phase, SinkConfig, SinkError, Status, Stuck, SyncState, dialect,
 };
 
 /// How many people's decisions may wait for the loop.
@@ -29,7 +29,7 @@ pub struct Sink(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub name: String,
     pub config: SinkConfig,
-    pub connector: Arc<dyn Connector>,
+    pub end: End,
     pub rules: Option<Arc<Rules>>,
     pub queries: Queries,
     files: OnceLock<Files>,
@@ -37,6 +37,12 @@ pub(crate) struct Shared {
     /// Signalled whenever the operations that need a person may have changed.
     pub stuck_changed: watch::Sender<()>,
     board: Mutex<Board>,
+}
+
+/// What a sink writes to.
+pub(crate) enum End {
+    Database(Arc<dyn Connector>),
+    Stream(Arc<dyn Outlet>),
 }
 
 /// What the loop tells the handle.
@@ -94,7 +100,10 @@ impl Sink {
     ) -> Result<Self, ConfigError> {
         let mistake = |(key, problem)| ConfigError { sink: name.into(), key, problem };
         let error = |problem: String| mistake((String::new(), problem));
-        model::check_name("its name", name).map_err(|problem| error(problem.message.into()))?;
+        if !config.properties.is_empty() {
+            let problem = "properties are for Kafka; a database's go in its url";
+            return Err(mistake(("properties".into(), problem.into())));
+        }
         let (rules, queries) = if config.rules.is_empty() {
             let audit = config.audit.balances.is_some() || config.audit.payments.is_some();
             if !config.ignore.is_empty() || config.start_after > 0 || audit {
@@ -108,6 +117,36 @@ impl Sink {
             let rules = Rules::new(&config, quoting).map_err(mistake)?;
             (Some(Arc::new(rules)), Queries::new(&config.audit, quoting).map_err(mistake)?)
         };
+        Self::assemble(name, config, End::Database(connector), rules, queries)
+    }
+
+    /// A sink into a stream of messages.
+    pub fn with_outlet(
+        name: &str,
+        config: SinkConfig,
+        outlet: Arc<dyn Outlet>,
+    ) -> Result<Self, ConfigError> {
+        let AuditConfig { daily, balances, payments } = &config.audit;
+        let audit = daily.is_some() || balances.is_some() || payments.is_some();
+        if audit || !config.rules.is_empty() || !config.ignore.is_empty() {
+            let problem = format!("{} takes no rules, ignore or audit", outlet.product());
+            return Err(ConfigError { sink: name.into(), key: String::new(), problem });
+        }
+        Self::assemble(name, config, End::Stream(outlet), None, Queries::default())
+    }
+
+    fn assemble(
+        name: &str,
+        config: SinkConfig,
+        end: End,
+        rules: Option<Arc<Rules>>,
+        queries: Queries,
+    ) -> Result<Self, ConfigError> {
+        model::check_name("its name", name).map_err(|problem| ConfigError {
+            sink: name.into(),
+            key: String::new(),
+            problem: problem.message.into(),
+        })?;
         let board = Mutex::new(Board {
             phase: Phase::Off,
             sequence: None,
@@ -123,7 +162,7 @@ impl Sink {
         Ok(Self(Arc::new(Shared {
             name,
             config,
-            connector,
+            end,
             rules,
             queries,
             files: OnceLock::new(),
@@ -147,12 +186,15 @@ impl Sink {
 
     /// The database's name, such as `PostgreSQL`.
     pub fn product(&self) -> &'static str {
-        self.0.connector.product()
+        match &self.0.end {
+            End::Database(connector) => connector.product(),
+            End::Stream(outlet) => outlet.product(),
+        }
     }
 
     /// Has attachments copied too, if the database keeps files. Call it before the first start.
     pub fn copy_files(&self, files: Files) {
-        if self.0.connector.keeps_files() {
+        if matches!(&self.0.end, End::Database(connector) if connector.keeps_files()) {
             self.0.files.get_or_init(|| files);
         }
     }
@@ -237,16 +279,22 @@ impl Shared {
     }
 
     pub fn mode(&self) -> Mode {
-        if self.rules.is_some() { Mode::Rules } else { Mode::Mirror }
+        match self.end {
+            End::Stream(_) => Mode::Stream,
+            End::Database(_) if self.rules.is_some() => Mode::Rules,
+            End::Database(_) => Mode::Mirror,
+        }
     }
 
     pub fn feed(&self, engine: &Engine) -> Feed {
-        Feed { engine: engine.clone(), rules: self.rules.clone(), files: self.files.get().cloned() }
+        let (rules, files) = (self.rules.clone(), self.files.get().cloned());
+        let outlet = if let End::Stream(outlet) = &self.end { Some(outlet.clone()) } else { None };
+        Feed { engine: engine.clone(), rules, files, outlet }
     }
 
     /// The error as people may see it: a driver's message could quote the URL.
     pub fn public(&self, error: &SinkError) -> SinkError {
-        let message = self.config.url.scrub(&error.to_string());
+        let message = self.config.properties.scrub(&self.config.url.scrub(&error.to_string()));
         match error {
             SinkError::Unfit(_) => SinkError::Unfit(message),
             _ => Fault::Outage(message).into(),

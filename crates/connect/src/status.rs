@@ -12,6 +12,8 @@ pub enum Mode {
     Mirror,
     /// Runs the user's statements.
     Rules,
+    /// Publishes messages.
+    Stream,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +90,7 @@ impl Mode {
         match self {
             Self::Mirror => "mirror",
             Self::Rules => "rules",
+            Self::Stream => "stream",
         }
     }
 }

@@ -42,7 +42,10 @@ fn left_out(scheme: &str) -> String {
         "mysql" | "mariadb" => "mysql",
         "mongodb" | "mongodb+srv" => "mongodb",
         "sqlite" | "oracle" => scheme,
-        _ => return "url must begin with postgres:, mysql:, sqlite:, oracle: or mongodb:".into(),
+        _ => {
+            return "url must begin with postgres:, mysql:, sqlite:, oracle:, mongodb: or kafka:"
+                .into();
+        }
     };
     format!("this build has no driver for {scheme}: URLs; build it with `--features {feature}`")
 }

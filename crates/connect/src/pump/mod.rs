@@ -9,6 +9,7 @@
 
 mod fresh;
 mod parking;
+mod publish;
 mod session;
 mod tries;
 
@@ -36,7 +37,7 @@ const LINGER: Duration = Duration::from_millis(20);
 /// The most events in one transaction. Rules lock rows that the user's own programs may want.
 fn batch_max(mode: Mode) -> usize {
     match mode {
-        Mode::Mirror => 20_000,
+        Mode::Mirror | Mode::Stream => 20_000,
         Mode::Rules => 1_000,
     }
 }
@@ -45,18 +46,26 @@ fn batch_max(mode: Mode) -> usize {
 pub(crate) async fn run(shared: &Shared, feed: Feed, mut requests: Receiver<Request>) {
     let (mut backoff, mut limit) = (BACKOFF_MIN, batch_max(shared.mode()));
     loop {
-        let error = match Session::open(shared, feed.clone(), limit).await {
-            Ok(mut session) => {
-                let Err(error) = serve(&mut session, &mut requests).await;
-                if session.proven {
-                    backoff = BACKOFF_MIN;
-                }
-                // The size of the batch may be what timed out or deadlocked.
-                limit = (session.limit / 2).max(1);
-                error
+        let mut proven = false;
+        let Err(error) = match &feed.outlet {
+            Some(outlet) => {
+                // A stream parks nothing, so nobody has anything to decide.
+                requests.close();
+                publish::serve(shared, &feed, &**outlet, &mut proven).await
             }
-            Err(error) => error,
+            None => match Session::open(shared, feed.clone(), limit).await {
+                Ok(mut session) => {
+                    let ended = serve(&mut session, &mut requests).await;
+                    // The size of the batch may be what timed out or deadlocked.
+                    (proven, limit) = (session.proven, (session.limit / 2).max(1));
+                    ended
+                }
+                Err(error) => Err(error),
+            },
         };
+        if proven {
+            backoff = BACKOFF_MIN;
+        }
         if feed.engine.subscribe().has_changed().is_err() {
             return;
         }

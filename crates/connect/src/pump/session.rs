@@ -9,7 +9,7 @@ use super::parking::{Entry, Parking};
 use crate::bookmark::{Cursor, Parked, Stage};
 use crate::error::Result;
 use crate::feed::{Feed, Item, Page, Reading};
-use crate::sink::Shared;
+use crate::sink::{End, Shared};
 use crate::{CURSOR, Fault, Follower, Mode, PARKED, Phase, SinkError, Target, mirror, rules};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -51,7 +51,10 @@ pub(super) struct Change<'c> {
 pub(super) type Verdict = std::result::Result<(), String>;
 
 pub(crate) async fn connect(shared: &Shared) -> Result<Box<dyn Target>> {
-    let connecting = async { Ok(shared.connector.connect(shared.mode()).await?) };
+    let End::Database(connector) = &shared.end else {
+        return Err(SinkError::Unfit("a topic has no tables to compare with the ledger".into()));
+    };
+    let connecting = async { Ok(connector.connect(shared.mode()).await?) };
     within(CONNECT_TIMEOUT, connecting).await
 }
 
@@ -263,12 +266,7 @@ async fn prepare(
                    drop the mirror's tables to fill them afresh";
         return Err(SinkError::Unfit(why.into()));
     }
-    let (start, last) = (Sequence(shared.config.start_after), *feed.engine.subscribe().borrow());
-    if start > last {
-        return Err(SinkError::Unfit(format!(
-            "start_after is {start}, and the ledger is at {last}"
-        )));
-    }
+    let start = feed.start_after(shared.config.start_after)?;
     let cursor = feed.cursor(&shared.name, start).await?;
     target.begin().await?;
     target.insert(&CURSOR, &[&cursor.row(mode)]).await?;
