@@ -79,6 +79,20 @@ groups:
         annotations:
           summary: "The sink {{ $labels.sink }} holds back operations; see `tallyhold cases`"
 
+      - alert: TallyholdSourceStuck
+        expr: tallyhold_source_state{state=~"down|paused"} == 1
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "The source {{ $labels.source }} is {{ $labels.state }}; `tallyhold sources` says why"
+
+      - alert: TallyholdSourceBehind
+        expr: tallyhold_source_lag_seconds > 300
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "The source {{ $labels.source }} has been behind its topics for over ten minutes"
+
       - alert: TallyholdManyOpenHolds
         expr: tallyhold_open_holds > 40000000
         labels: { severity: ticket }

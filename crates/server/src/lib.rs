@@ -14,6 +14,7 @@ mod metrics;
 mod resp;
 pub mod results;
 mod sink_metrics;
+mod source_metrics;
 mod tls;
 
 pub use context::{Backend, Context};

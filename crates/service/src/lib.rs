@@ -11,6 +11,7 @@ mod pause;
 pub mod reconciliation;
 mod secret;
 pub mod sinks;
+pub mod sources;
 mod tokens;
 
 use std::collections::BTreeMap;
@@ -42,6 +43,8 @@ pub struct Settings {
     pub channels: BTreeMap<String, ChannelSettings>,
     /// They write nothing until [`Service::run_sinks`].
     pub sinks: Vec<connect::Sink>,
+    /// They read nothing until [`Service::run_sinks`].
+    pub sources: Vec<kafka::Source>,
 }
 
 impl Settings {
@@ -53,6 +56,7 @@ impl Settings {
             blobs: None,
             channels: BTreeMap::new(),
             sinks: Vec::new(),
+            sources: Vec::new(),
         }
     }
 
@@ -87,6 +91,7 @@ struct Shared {
     blobs: Blobs,
     reconciler: Reconciler,
     sinks: sinks::Sinks,
+    sources: sources::Sources,
     timezone: TimeZone,
 }
 
@@ -100,6 +105,7 @@ impl Service {
         let sinks = sinks::Sinks::new(settings.sinks, &cases);
         let open_blobs = || Blobs::open(&settings.data_dir, blobs::RESERVE_BYTES);
         let blobs = settings.blobs.map_or_else(open_blobs, Ok)?;
+        let sources = sources::Sources::new(settings.sources, &engine, &cases, &blobs);
         let reconciler =
             Reconciler::new(&engine, &cases, &blobs, &settings.timezone, settings.channels);
         let service = Self(Arc::new(Shared {
@@ -110,6 +116,7 @@ impl Service {
             blobs,
             reconciler,
             sinks,
+            sources,
             timezone: settings.timezone,
         }));
         let shared = Arc::downgrade(&service.0);
@@ -133,6 +140,10 @@ impl Service {
 
     pub fn sinks(&self) -> &sinks::Sinks {
         &self.0.sinks
+    }
+
+    pub fn sources(&self) -> &sources::Sources {
+        &self.0.sources
     }
 
     pub fn blobs(&self) -> &Blobs {

@@ -26,6 +26,7 @@ pub struct Config {
     pub limits: Limits,
     pub storage: Storage,
     pub sinks: BTreeMap<String, connect::SinkConfig>,
+    pub sources: BTreeMap<String, kafka::SourceConfig>,
     pub webhook: Option<crate::webhook::Webhook>,
     pub channels: BTreeMap<String, ChannelSettings>,
     pub cluster: Option<cluster::Config>,
@@ -70,6 +71,8 @@ impl Config {
         }
         if let Some(folder) = file.parent() {
             self.sinks.values_mut().for_each(|sink| sink.url.start_paths_at(folder));
+            self.sinks.values_mut().for_each(|sink| sink.properties.start_paths_at(folder));
+            self.sources.values_mut().for_each(|source| source.properties.start_paths_at(folder));
         }
         if let (Some(webhook), Some(folder)) = (&mut self.webhook, file.parent()) {
             webhook.ca_cert = webhook.ca_cert.take().map(|path| folder.join(path));

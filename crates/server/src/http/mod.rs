@@ -25,6 +25,7 @@ pub(crate) mod routes;
 mod schema;
 mod settings;
 mod sinks;
+mod sources;
 mod status;
 mod tokens;
 

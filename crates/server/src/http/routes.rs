@@ -18,7 +18,7 @@ use super::{
     accounts, attachments, cases, feed, history, holds, operations, schema, settings, sinks,
     status, tokens,
 };
-use super::{profiles, reconciliations};
+use super::{profiles, reconciliations, sources};
 use crate::Context;
 
 pub(crate) fn router(context: &Context) -> Router {
@@ -52,6 +52,8 @@ pub(crate) fn router(context: &Context) -> Router {
         .guarded(Need::Read, routes!(sinks::list_sinks))
         .guarded(Need::Read, routes!(sinks::last_audit))
         .guarded(Need::Admin, routes!(sinks::start_audit))
+        .guarded(Need::Read, routes!(sources::list_sources))
+        .guarded(Need::Admin, routes!(sources::replay_source))
         .guarded(Need::Read, routes!(status::metrics))
         .guarded(Need::Read, routes!(backup::head))
         .guarded(Need::Admin, routes!(backup::export))

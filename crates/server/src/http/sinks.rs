@@ -55,7 +55,7 @@ struct Sink<'a> {
     name: &'a str,
     /// Such as `PostgreSQL`.
     database: &'static str,
-    /// `mirror` or `rules`.
+    /// `mirror`, `rules` or `stream`.
     mode: &'static str,
     /// `off`, `connecting`, `running`, `down`, `paused` or `stopped`.
     state: &'static str,

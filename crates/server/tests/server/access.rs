@@ -84,6 +84,8 @@ fn every_route_admits_only_its_roles() {
         ("get", "/v1/sinks", "/v1/sinks", READERS),
         ("get", "/v1/sinks/{name}/audit", "/v1/sinks/books/audit", READERS),
         ("post", "/v1/sinks/{name}/audit", "/v1/sinks/books/audit", "admin"),
+        ("get", "/v1/sources", "/v1/sources", READERS),
+        ("post", "/v1/sources/{name}/replay", "/v1/sources/fills/replay", "admin"),
         ("get", "/metrics", "/metrics", READERS),
         ("get", "/v1/head", "/v1/head", READERS),
         ("get", "/v1/export", "/v1/export", "admin"),

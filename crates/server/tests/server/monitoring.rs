@@ -45,6 +45,8 @@ fn the_example_alerts_use_metrics_that_exist() {
     let names: Vec<_> = words.filter(|word| word.starts_with("tallyhold_")).collect();
     assert!(!names.is_empty());
     for name in names {
-        assert!(metrics.lines().any(|line| line.split([' ', '{']).next() == Some(name)), "{name}");
+        // With no sink or source, their metrics are described and have no series.
+        let mut lines = metrics.lines().map(|line| line.trim_start_matches("# TYPE "));
+        assert!(lines.any(|line| line.split([' ', '{']).next() == Some(name)), "{name}");
     }
 }

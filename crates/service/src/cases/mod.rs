@@ -152,6 +152,19 @@ impl Cases {
         Case::decode(&id.key(), &document.ok_or_else(|| CaseError::Unknown(id.to_string()))?)
     }
 
+    /// Whether each of these has ever been opened.
+    pub fn exist(&self, ids: &[CaseId]) -> Result<Vec<bool>, CaseError> {
+        let mut found = Vec::with_capacity(ids.len());
+        for page in ids.chunks(PAGE_MAX) {
+            let keys: Vec<_> = page.iter().map(|id| id.key()).collect();
+            let exist = self.0.engine.read(move |ledger| {
+                keys.iter().map(|key| ledger.document(key).is_some()).collect::<Vec<_>>()
+            });
+            found.extend(exist.wait()?);
+        }
+        Ok(found)
+    }
+
     /// Up to `limit` cases, and at most [`PAGE_MAX`]. `after` is 0 or the last page's `next`.
     pub fn list(
         &self,

@@ -20,6 +20,7 @@ mod resume;
 mod runs;
 mod serve;
 mod sinks;
+mod sources;
 mod statement;
 mod throwaway;
 mod token;
@@ -49,6 +50,7 @@ commands! {
     Load => load,
     Cases => cases,
     Sinks => sinks,
+    Sources => sources,
     Audit => audit,
     History => history,
     Token => token,

@@ -141,7 +141,10 @@ fn plan(args: &Args, config: Config) -> Result<(Plan, Listen)> {
     settings.timezone = config.timezone.unwrap_or(settings.timezone);
     settings.channels = config.channels;
     for (name, sink) in config.sinks {
-        settings.sinks.push(connect::Sink::new(&name, sink)?);
+        settings.sinks.push(kafka::sink(&name, sink)?);
+    }
+    for (name, source) in config.sources {
+        settings.sources.push(kafka::Source::new(&name, source, &settings.timezone)?);
     }
     let listen = Listen {
         http: args.listen,

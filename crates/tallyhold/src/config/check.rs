@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use jiff::tz::TimeZone;
 use server::TlsError;
 use toml::Spanned;
 use toml::de::DeValue;
@@ -73,8 +74,14 @@ impl Config {
             }
         }
         for (name, sink) in &self.sinks {
-            if let Err(error) = connect::Sink::new(name, sink.clone()) {
+            if let Err(error) = kafka::sink(name, sink.clone()) {
                 let path = ["sinks", name].into_iter().chain(error.key.split('.'));
+                return Err(Mistake::new(path, error.to_string()));
+            }
+        }
+        for (name, source) in &self.sources {
+            if let Err(error) = kafka::Source::new(name, source.clone(), &TimeZone::UTC) {
+                let path = ["sources", name].into_iter().chain(error.key.split('.'));
                 return Err(Mistake::new(path, error.to_string()));
             }
         }

@@ -13,6 +13,8 @@ mod examples;
 mod harness;
 mod history;
 mod import;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod load;
 mod manual;
 mod races;

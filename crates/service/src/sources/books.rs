@@ -1,0 +1,92 @@
+//! The ledger as a source's destination. Each partition's position is a document.
+
+use std::sync::Arc;
+
+use connect::Fault;
+use engine::Engine;
+use kafka::{Booking, Destination, Message, Partition, Position, Positions, Source, Trouble};
+use model::{Commands, Put};
+use serde::{Deserialize, Serialize};
+
+use super::cases::{self, KIND};
+use crate::cases::Filter;
+use crate::{Service, documents};
+
+pub(super) struct Books {
+    service: Service,
+    source: Source,
+    sender: Arc<str>,
+    /// Of its documents' keys.
+    prefix: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    partition: Partition,
+    position: Position,
+}
+
+fn fault(error: impl std::error::Error) -> Fault {
+    Fault::Outage(error.to_string())
+}
+
+/// Hands operations to the ledger.
+pub(super) fn book(engine: &Engine, sender: &Arc<str>, operations: Commands) -> Booking {
+    if operations.is_empty() {
+        return Box::new(|| Ok(Vec::new()));
+    } else if operations.as_bytes().len() > Engine::SUBMISSION_BYTES_MAX {
+        let why = "the rules make more of these messages than the ledger takes at once";
+        return Box::new(|| Err(Fault::Outage(why.into())));
+    }
+    let pending = pollster::block_on(engine.enqueue(sender, operations));
+    Box::new(|| Ok(pending.wait().map_err(fault)?.receipts))
+}
+
+impl Books {
+    pub fn new(service: &Service, source: &Source) -> Self {
+        let sender = format!("source:{}", source.name()).into();
+        let prefix = format!("source/{}/", documents::digest(&[source.name()]));
+        Self { service: service.clone(), source: source.clone(), sender, prefix }
+    }
+}
+
+impl Destination for Books {
+    fn positions(&self) -> Result<Positions, Fault> {
+        let read = documents::scan(self.service.engine(), &self.prefix).map(|found| {
+            let (key, document) = found.map_err(fault)?;
+            let kept = serde_json::from_str(&document.body);
+            let Kept { partition, position } = kept.map_err(|error| fault(error).within(&key))?;
+            Ok((partition, position))
+        });
+        read.collect()
+    }
+
+    fn book(&self, operations: Commands) -> Booking {
+        book(self.service.engine(), &self.sender, operations)
+    }
+
+    fn log(&self, moved: &Positions, troubles: &[Trouble<'_>]) -> Result<(), Fault> {
+        let mut commands = Commands::new();
+        for (partition, &position) in moved {
+            let key = format!("{}{}/{}", self.prefix, partition.topic, partition.number);
+            let body = serde_json::to_string(&Kept { partition: partition.clone(), position });
+            let body = body.expect("a position always encodes");
+            commands
+                .push_put(Put { key: &key, if_version: None, body: Some(&body) })
+                .map_err(fault)?;
+        }
+        let mut reader = self.source.reader();
+        let case = |trouble| cases::of(&self.source, &mut reader, trouble, self.service.blobs());
+        let cases = troubles.iter().map(case).collect::<Result<_, _>>().map_err(fault)?;
+        self.service.cases().open_with(&self.sender, commands, cases).map(drop).map_err(fault)
+    }
+
+    fn have_cases(&self, messages: &[Message<'_>]) -> Result<Vec<bool>, Fault> {
+        let ids: Vec<_> = messages.iter().map(|it| cases::id_of(&self.source, it)).collect();
+        self.service.cases().exist(&ids).map_err(fault)
+    }
+
+    fn open_cases(&self) -> usize {
+        self.service.cases().count(Filter { kind: Some(KIND), ..Filter::OPEN })
+    }
+}
