@@ -14,6 +14,8 @@ enum Task {
     BenchReconcile(xtask::bench::reconcile::Options),
     /// Time the sinks against PostgreSQL, and print a Markdown table.
     BenchSinks(xtask::bench::sinks::Options),
+    /// Time Kafka sources and the sink beside bare clients, and print a Markdown table.
+    BenchKafka(xtask::bench::kafka::Options),
     /// Start real databases on loopback, and run the sinks' suite against each.
     TestSinks(xtask::test_sinks::Options),
     /// Time history queries beside MongoDB, and print a Markdown table.
@@ -26,6 +28,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => xtask::bench::run(&options),
         Task::BenchReconcile(options) => xtask::bench::reconcile::run(&options),
         Task::BenchSinks(options) => xtask::bench::sinks::run(&options),
+        Task::BenchKafka(options) => xtask::bench::kafka::run(&options),
         Task::TestSinks(options) => xtask::test_sinks::run(&options),
         Task::BenchHistory(options) => xtask::bench::history::run(&options),
     }

@@ -5,6 +5,7 @@
 //! judges and prints.
 
 pub mod history;
+pub mod kafka;
 mod ours;
 mod peers;
 pub mod reconcile;

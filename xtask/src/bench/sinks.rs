@@ -244,10 +244,7 @@ impl Session<'_> {
             peaks[side].push(server.process.memory_bytes("VmHWM")? as f64 / f64::from(1 << 20));
         }
         let line = |work, unit, goal, sides: [Vec<f64>; 2]| {
-            let [with, without] = sides.map(|mut runs| {
-                runs.sort_by(f64::total_cmp);
-                Some(runs[runs.len() / 2])
-            });
+            let [with, without] = sides.map(table::median);
             Line::new(work, unit, goal, with).against("no sink", without)
         };
         Ok(vec![

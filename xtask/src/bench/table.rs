@@ -91,6 +91,11 @@ impl fmt::Display for Line {
     }
 }
 
+pub fn median(mut runs: Vec<f64>) -> Option<f64> {
+    runs.sort_by(f64::total_cmp);
+    runs.get(runs.len() / 2).copied()
+}
+
 /// Such as `1,250,000`.
 pub fn grouped(number: u64) -> String {
     match number {

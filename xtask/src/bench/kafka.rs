@@ -1,0 +1,319 @@
+//! `cargo xtask bench-kafka`: sources and the sink, beside bare librdkafka clients on the same broker.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use bench::Args;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::mocking::MockCluster;
+use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use serde_json::{Value, json};
+
+use super::table::{self, Goal, Line, Unit, grouped};
+use crate::servers::Tallyhold;
+
+const TOPIC: &str = "bench";
+/// The mock keeps 5 MiB of each, so it takes this many to hold a run.
+const PARTITIONS: i32 = 32;
+const TRADERS: u64 = 10_000;
+const PATIENCE: Duration = Duration::from_secs(120);
+const GOAL: Goal = Goal::RatioAtLeast(0.5);
+
+const FILL_RULE: &str = r#"
+[[sources.in.rules]]
+[sources.in.rules.operation]
+op = "atomic"
+id = "trade-{trade}"
+steps = [
+  { op = "settle", hold = "{buy_order}", to = "{seller}", amount = "{round(price * quantity, 2, 'half_even')}" },
+  { op = "settle", hold = "{buy_order}", to = "fees", amount = "{buy_fee}" },
+  { op = "settle", hold = "{sell_order}", to = "{buyer}", amount = "{quantity}" },
+  { op = "transfer", from = "{seller}", to = "fees", asset = "USD", amount = "{sell_fee}" },
+]"#;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Time this `tallyhold` binary instead of building one.
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// Run only these rows.
+    #[arg(long, value_name = "ROW", value_enum, value_delimiter = ',')]
+    only: Vec<Row>,
+    /// Give the median of this many runs of each side.
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: u8,
+    /// Where the server keeps its data. It must be on a real disk, or syncing costs nothing.
+    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
+    scratch: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Row {
+    Settles,
+    Fills,
+    Publish,
+    Down,
+}
+
+struct Session<'a> {
+    options: &'a Options,
+    binary: PathBuf,
+}
+
+struct Broker(MockCluster<'static, DefaultProducerContext>);
+
+pub fn run(options: &Options) -> Result<()> {
+    let binary = options.binary.as_ref().map_or_else(super::build, |it| Ok(it.canonicalize()?))?;
+    let session = Session { options, binary };
+    println!("{}", table::HEADER);
+    for row in <Row as clap::ValueEnum>::value_variants() {
+        let lines = match row {
+            _ if !options.only.is_empty() && !options.only.contains(row) => continue,
+            Row::Settles => vec![session.consume("settles", 1_000_000, "", settle, 1)?],
+            Row::Fills => {
+                vec![session.consume("fills of four steps", 500_000, FILL_RULE, fill, 2)?]
+            }
+            Row::Publish => vec![session.publish()?],
+            Row::Down => session.down()?,
+        };
+        lines.iter().for_each(|line| println!("{line}"));
+    }
+    Ok(())
+}
+
+fn settle(number: u64, [buyer, _]: [u64; 2]) -> String {
+    format!(
+        r#"{{"op":"settle","id":"fill-{number}","hold":"buy-{buyer}","to":"fees","amount":"0.01"}}"#
+    )
+}
+
+fn fill(number: u64, [buyer, seller]: [u64; 2]) -> String {
+    let fill = json!({
+        "trade": number, "price": "9.9557", "quantity": 20, "buy_fee": "0.01", "sell_fee": "0.01",
+        "buy_order": format!("buy-{buyer}"), "buyer": format!("trader-{buyer}"),
+        "sell_order": format!("sell-{seller}"), "seller": format!("trader-{seller}"),
+    });
+    fill.to_string()
+}
+
+fn call(server: &Tallyhold, path: &str, body: Option<&Value>) -> Result<Value> {
+    let url = format!("{}{path}", server.target.url);
+    let request =
+        ureq::http::Request::builder().method(if body.is_some() { "POST" } else { "GET" });
+    let request =
+        request.uri(url).header("authorization", format!("Bearer {}", server.target.token));
+    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+    let mut reply = agent.run(request.body(body.map(Value::to_string).unwrap_or_default())?)?;
+    Ok(serde_json::from_str(&reply.body_mut().read_to_string()?)?)
+}
+
+/// How fast the figure at `pointer` in the reply from `path` rises to `end`, from the first look.
+fn rate(server: &Tallyhold, path: &str, pointer: &str, end: u64) -> Result<f64> {
+    let look = || {
+        anyhow::Ok(call(server, path, None)?.pointer(pointer).and_then(Value::as_u64).unwrap_or(0))
+    };
+    let (first, started) = (look()?, Instant::now());
+    while look()? < end {
+        ensure!(started.elapsed() < PATIENCE, "it is stuck: {}", call(server, path, None)?);
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok((end - first) as f64 / started.elapsed().as_secs_f64())
+}
+
+/// Gives each trader an open buy and an open sell, too large for a run to fill.
+fn open_orders(server: &Tallyhold) -> Result<()> {
+    let mut operations = vec![
+        json!({"op": "define_asset", "asset": "USD", "scale": 2}),
+        json!({"op": "define_asset", "asset": "ACME", "scale": 0}),
+        json!({"op": "open_account", "account": "fees"}),
+    ];
+    for trader in 0..TRADERS {
+        let account = format!("trader-{trader}");
+        operations.push(json!({"op": "open_account", "account": account}));
+        for (side, asset) in [("buy", "USD"), ("sell", "ACME")] {
+            for (op, id) in
+                [("deposit", format!("{asset}-{trader}")), ("freeze", format!("{side}-{trader}"))]
+            {
+                operations.push(json!({"op": op, "id": id, "account": account, "asset": asset, "amount": 1_000_000}));
+            }
+        }
+    }
+    operations
+        .chunks(10_000)
+        .try_for_each(|some| call(server, "/v1/operations", Some(&some.into())).map(drop))
+}
+
+impl Broker {
+    fn start() -> Result<Self> {
+        let cluster = MockCluster::new(1)?;
+        cluster.create_topic(TOPIC, PARTITIONS, 1)?;
+        Ok(Self(cluster))
+    }
+
+    fn source(&self) -> String {
+        format!("[sources.in]\nbrokers = '{}'\ntopics = '{TOPIC}'\n", self.0.bootstrap_servers())
+    }
+
+    fn sink(&self) -> String {
+        format!("[sinks.out]\nurl = 'kafka://{}/{TOPIC}'\n", self.0.bootstrap_servers())
+    }
+
+    fn settings(&self) -> ClientConfig {
+        ClientConfig::new().set("bootstrap.servers", self.0.bootstrap_servers()).clone()
+    }
+
+    /// Sends keys and values that are ready in memory, and returns how many a second.
+    fn produce<'m>(
+        &self,
+        messages: impl ExactSizeIterator<Item = &'m (Vec<u8>, Vec<u8>)>,
+    ) -> Result<f64> {
+        let mut settings = self.settings();
+        settings.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
+        let producer: BaseProducer = settings.create()?;
+        // The first delivery waits for a connection and a producer's id.
+        producer.send(BaseRecord::<(), ()>::to("warm-up")).map_err(|(error, _)| error)?;
+        producer.client().fetch_metadata(Some(TOPIC), PATIENCE)?;
+        producer.flush(PATIENCE)?;
+        let (count, started) = (messages.len(), Instant::now());
+        for (key, value) in messages {
+            while let Err((error, _)) = producer.send(BaseRecord::to(TOPIC).key(key).payload(value))
+            {
+                ensure!(error == KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), error);
+                producer.poll(Duration::from_millis(1));
+            }
+        }
+        while producer.in_flight_count() > 0 {
+            producer.poll(Duration::from_millis(1));
+        }
+        Ok(count as f64 / started.elapsed().as_secs_f64())
+    }
+
+    /// Polls `count` messages, and returns how many a second from the first.
+    fn consume(&self, count: u64, mut visit: impl FnMut(&[u8], &[u8])) -> Result<f64> {
+        let mut settings = self.settings();
+        settings.set("group.id", "bare").set("enable.auto.commit", "false");
+        // With the default of a second, it would mostly be timed waiting.
+        let consumer: BaseConsumer = settings.set("fetch.queue.backoff.ms", "10").create()?;
+        let mut all = TopicPartitionList::new();
+        all.add_partition_range(TOPIC, 0, PARTITIONS - 1);
+        all.set_all_offsets(Offset::Beginning)?;
+        consumer.assign(&all)?;
+        let mut started = None;
+        for _ in 0..count {
+            let message = consumer.poll(PATIENCE).context("the broker has lost messages")??;
+            started.get_or_insert_with(Instant::now);
+            visit(message.key().unwrap_or_default(), message.payload().unwrap_or_default());
+        }
+        Ok(count as f64 / started.context("there were none")?.elapsed().as_secs_f64())
+    }
+
+    fn count(&self) -> Result<u64> {
+        let consumer: BaseConsumer = self.settings().create()?;
+        let end =
+            |partition| Ok(consumer.fetch_watermarks(TOPIC, partition, PATIENCE)?.1.unsigned_abs());
+        (0..PARTITIONS).map(end).sum()
+    }
+}
+
+impl Session<'_> {
+    fn server(&self) -> Result<Tallyhold> {
+        Tallyhold::start(&self.binary, &self.options.scratch)
+    }
+
+    /// The median of each of a run's figures.
+    fn medians<const COUNT: usize>(
+        &self,
+        run: impl Fn() -> Result<[f64; COUNT]>,
+    ) -> Result<[Option<f64>; COUNT]> {
+        let runs: Vec<_> = (0..self.options.runs).map(|_| run()).collect::<Result<_>>()?;
+        Ok(std::array::from_fn(|index| table::median(runs.iter().map(|run| run[index]).collect())))
+    }
+
+    /// Each message pays `cents` to the account `fees`, which shows that all were booked.
+    fn consume(
+        &self,
+        what: &str,
+        count: u64,
+        rules: &str,
+        write: fn(u64, [u64; 2]) -> String,
+        cents: u64,
+    ) -> Result<Line> {
+        let (broker, mut random) = (Broker::start()?, fastrand::Rng::with_seed(1));
+        let message = |number: u64| {
+            let traders = [random.u64(..TRADERS), random.u64(..TRADERS)];
+            (traders[0].to_string().into(), write(number, traders).into())
+        };
+        broker.produce((0..count).map(message).collect::<Vec<_>>().iter())?;
+        let [ours, bare] = self.medians(|| {
+            let mut server = self.server()?;
+            open_orders(&server)?;
+            server.configure(&(broker.source() + rules))?;
+            let ours = rate(&server, "/v1/sources", "/sources/0/messages", count)?;
+            let fees = call(&server, "/v1/accounts/fees", None)?["balances"]["USD"]["total"].take();
+            ensure!(fees == format!("{}.00", count * cents / 100), "the fees come to {fees}");
+            drop(server);
+            Ok([ours, broker.consume(count, |_, _| {})?])
+        })?;
+        let work = format!("consume and book {} {what}", grouped(count));
+        Ok(Line::new(work, Unit::PerSecond, GOAL, ours).against("bare consumer", bare))
+    }
+
+    fn publish(&self) -> Result<Line> {
+        let args = Args { operations: 1_000_000, accounts: TRADERS as u32, ..Args::default() };
+        let [ours, bare] = self.medians(|| {
+            let (broker, mut server) = (Broker::start()?, self.server()?);
+            bench::run(&args, &server.target)?;
+            server.configure(&broker.sink())?;
+            let events = 1 + 2 * TRADERS + args.operations;
+            let events_per_second = rate(&server, "/v1/sinks", "/sinks/0/sequence", events)?;
+            drop(server);
+            let (count, mut sample) = (broker.count()?, Vec::new());
+            ensure!(count == 2 * (TRADERS + args.operations), "{count} changes were published");
+            broker.consume(100_000, |key, value| sample.push((key.to_vec(), value.to_vec())))?;
+            // The sample is of whole batches, so each account's messages lie close together.
+            fastrand::Rng::with_seed(1).shuffle(&mut sample);
+            drop(broker);
+            let bare = Broker::start()?
+                .produce((0..count as usize).map(|index| &sample[index % sample.len()]))?;
+            Ok([events_per_second * count as f64 / events as f64, bare])
+        })?;
+        let work = format!("publish the changes of {} transfers", grouped(args.operations));
+        Ok(Line::new(work, Unit::PerSecond, GOAL, ours).against("bare producer", bare))
+    }
+
+    fn down(&self) -> Result<Vec<Line>> {
+        let args = Args { operations: 3_000_000, accounts: TRADERS as u32, ..Args::default() };
+        let [rate, peak, rate_alone, peak_alone] = self.medians(|| {
+            let measure = |server: &Tallyhold| {
+                let rate = bench::measure(&args, &server.target)?.operations_per_second;
+                anyhow::Ok((
+                    rate,
+                    server.process.memory_bytes("VmHWM")? as f64 / f64::from(1 << 20),
+                ))
+            };
+            let (input, output, mut server) = (Broker::start()?, Broker::start()?, self.server()?);
+            server.configure(&(input.source() + &output.sink()))?;
+            bench::prepare(&args, &server.target)?;
+            rate(&server, "/v1/sinks", "/sinks/0/sequence", 1 + 2 * TRADERS)?;
+            [&input, &output].iter().try_for_each(|broker| broker.0.broker_down(1))?;
+            let with = measure(&server)?;
+            output.0.broker_up(1)?;
+            rate(&server, "/v1/sinks", "/sinks/0/sequence", 1 + 2 * TRADERS + args.operations)?;
+            ensure!(output.count()? >= 2 * (TRADERS + args.operations), "changes are missing");
+            server = self.server()?;
+            bench::prepare(&args, &server.target)?;
+            let without = measure(&server)?;
+            Ok([with.0, with.1, without.0, without.1])
+        })?;
+        let line = |work, unit, with, without| {
+            Line::new(work, unit, Goal::None, with).against("no Kafka", without)
+        };
+        Ok(vec![
+            line("transfers with the brokers down", Unit::PerSecond, rate, rate_alone),
+            line("peak memory with the brokers down", Unit::Mebibytes, peak, peak_alone),
+        ])
+    }
+}
