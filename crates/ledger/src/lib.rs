@@ -15,7 +15,7 @@ mod warm;
 
 pub use checkpoint::{Change, Restore};
 pub use past::{Book, Past};
-pub use read::{AccountView, BalanceView, Books, CustomerView, HoldView, HoldsPage};
+pub use read::{AccountView, BalanceView, Books, CustomerView, HoldView, HoldsPage, Listed};
 pub use rules::{OPEN_HOLDS_MAX, RULES_VERSION};
 pub use state::{Document, Ledger};
 pub use warm::WARM_COMMANDS;

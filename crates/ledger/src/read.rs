@@ -91,6 +91,14 @@ pub struct Books {
     pub scale: u8,
 }
 
+/// What [`Ledger::names`] looks through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listed {
+    Accounts,
+    Channels,
+    Customers,
+}
+
 impl Ledger {
     /// The last event's sequence, or 0.
     pub fn sequence(&self) -> Sequence {
@@ -180,6 +188,34 @@ impl Ledger {
             version: figures.version,
             changed_by: figures.changed_by,
         }
+    }
+
+    /// Up to `limit` of the names that `wanted` accepts, and the number to go on from. `start` is 0
+    /// or that number. An account counts if it is open or has imported rows.
+    pub fn names(
+        &self,
+        of: Listed,
+        start: u32,
+        limit: usize,
+        wanted: impl Fn(&str) -> bool,
+    ) -> (Vec<CompactString>, Option<u32>) {
+        let name = |number| {
+            let account = NameNumber(number);
+            let is_listed = match of {
+                Listed::Customers => return Some(self.customers.name(number)),
+                Listed::Channels => self.accounts.get(account).channel,
+                Listed::Accounts => {
+                    self.accounts.get(account).status.is_some()
+                        || self.accounts.first_balance(account).is_some()
+                }
+            };
+            is_listed.then(|| self.accounts.name(account))
+        };
+        let end = match of {
+            Listed::Customers => self.customers.entries.len(),
+            Listed::Accounts | Listed::Channels => self.accounts.names.entries.len(),
+        };
+        scan(start, end, limit, |number| name(number).filter(|it| wanted(it)).map(Into::into))
     }
 
     pub fn customer(&self, name: &str) -> Option<CustomerView> {

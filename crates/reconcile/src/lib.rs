@@ -16,10 +16,12 @@
 
 mod listing;
 pub mod plan;
+mod preview;
 mod profile;
 pub mod read;
 mod sum;
 
 pub use listing::Listing;
+pub use preview::Preview;
 pub use profile::Profile;
 pub use tables::{OutputFormat, Source, WriteError};

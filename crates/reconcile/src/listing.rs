@@ -39,7 +39,7 @@ struct Totals {
 }
 
 #[derive(Serialize)]
-struct Printed<'a> {
+pub(crate) struct Printed<'a> {
     reference: Option<&'a str>,
     date: Date,
     amount: Money,

@@ -16,6 +16,7 @@ pub mod results;
 mod sink_metrics;
 mod source_metrics;
 mod tls;
+mod traffic;
 
 pub use context::{Backend, Context};
 pub use failover::NodeServer;

@@ -20,6 +20,7 @@ use service::Service;
 use service::cases::Filter;
 
 use crate::budget::Budget;
+use crate::traffic::Traffic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -39,6 +40,7 @@ pub struct Metrics {
     protocols: [ProtocolMetrics; 2],
     route_seconds: Family<RouteLabels, Histogram>,
     responses: Family<[(&'static str, u16); 1], Counter>,
+    pub(crate) traffic: Traffic,
 }
 
 /// Looked up once, so that counting costs one atomic addition.
@@ -122,7 +124,7 @@ impl Metrics {
             }
         });
         let ledger = Mutex::new(Registry::with_prefix(PREFIX));
-        Self { registry, ledger, protocols, route_seconds, responses }
+        Self { registry, ledger, protocols, route_seconds, responses, traffic: Traffic::new() }
     }
 
     /// Counts the results of operations that the engine took `elapsed` to answer.
@@ -136,6 +138,7 @@ impl Metrics {
         for (counter, count) in counters.into_iter().zip(counts).filter(|&(_, count)| count > 0) {
             counter.inc_by(count);
         }
+        self.traffic.count(counts, elapsed);
         metrics.commit_seconds.observe(elapsed.as_secs_f64());
     }
 

@@ -9,6 +9,7 @@ pub mod documents;
 mod grant;
 mod pause;
 pub mod reconciliation;
+pub mod search;
 mod secret;
 pub mod sinks;
 pub mod sources;

@@ -78,7 +78,49 @@ pub(super) struct OpenLine {
     pub account: String,
 }
 
+/// What a channel's statements have made of one posting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// A statement has a line under its reference, or one that was matched with it.
+    OnStatement,
+    MatchedByPerson,
+    /// No statement has it, and a person wants it to stand.
+    Dismissed,
+    /// Its day's statement lacks it, and the next may have it.
+    Carried,
+    /// The statements that could have it do not.
+    Lacked,
+    /// No run has looked at it yet.
+    Awaited,
+    /// Its day is older than the statements that are remembered.
+    Forgotten,
+}
+
 impl Memory {
+    /// With the last day of the statement that had the posting, or else of the one that covers it.
+    pub fn standing(&self, posting: &Posting<&str>) -> (Standing, Option<Date>) {
+        let Posting { sequence, at, name, .. } = *posting;
+        let statements = Witnesses::new(self.seen.values());
+        let (had, covering) =
+            (statements.had_posting(sequence, at, name.text()), statements.covering(at));
+        let is_too_old = self.forgotten_before.is_some()
+            && statements.by_time.first().is_some_and(|first| at < first.span.start);
+        let is_carried = self.carried.iter().any(|it| it.sequence == sequence);
+        let standing = match covering {
+            _ if self.line_matched_to(sequence).is_some() => Standing::MatchedByPerson,
+            _ if had.is_some() => Standing::OnStatement,
+            _ if self.kept.contains(&sequence) => Standing::Dismissed,
+            Some(seen) if is_carried && !posting.reversed && !self.is_surrounded(seen.days) => {
+                Standing::Carried
+            }
+            Some(seen) if is_carried || sequence <= seen.through => Standing::Lacked,
+            None if is_too_old => Standing::Forgotten,
+            _ => Standing::Awaited,
+        };
+        (standing, had.or(covering.map(|seen| seen.days.last)))
+    }
+
     /// Records that a person matched the line with this key to the postings of these sequences.
     pub fn match_line(&mut self, line_key: &str, sequences: Vec<u64>) {
         self.matches.insert(line_key.to_owned(), sequences);
@@ -162,14 +204,19 @@ impl<'a> Witnesses<'a> {
     /// The day of a statement that had the posting.
     #[inline]
     pub fn had(&self, row: &PostingRow, name: &str) -> Option<Date> {
+        self.had_posting(row.sequence, row.at, name)
+    }
+
+    #[inline]
+    fn had_posting(&self, sequence: u64, at: Time, name: &str) -> Option<Date> {
         if self.by_time.is_empty() {
             return None;
         }
         let own = self
-            .covering(row.at)
-            .filter(|seen| row.sequence <= seen.through && !seen.lacked.contains(&row.sequence));
+            .covering(at)
+            .filter(|seen| sequence <= seen.through && !seen.lacked.contains(&sequence));
         own.map(|seen| seen.days.last)
-            .or_else(|| self.outside.get(&row.sequence).copied())
+            .or_else(|| self.outside.get(&sequence).copied())
             .or_else(|| self.awaits(name))
     }
 

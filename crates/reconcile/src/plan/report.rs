@@ -11,7 +11,7 @@ use crate::listing::printable;
 use crate::read::Summary;
 use crate::sum::{Flow, money_from_text};
 
-/// A report lists so many cases; the table of rows has them all.
+/// A report lists so many cases, and changes of each outcome; the table of rows has them all.
 const CASES_LISTED_MAX: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,6 +72,20 @@ pub struct Total {
     pub difference: Money,
 }
 
+/// A line that a run books, or a posting that it carries or reverses.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub outcome: Outcome,
+    /// Of the posting's operation, or of the one that books the line.
+    pub id: String,
+    pub account: String,
+    pub asset: String,
+    /// Signed as the bank has it.
+    #[serde(deserialize_with = "money_from_text")]
+    pub amount: Money,
+    pub at: jiff::Timestamp,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     /// Lines, not counting fees.
@@ -97,11 +111,17 @@ pub struct Report {
     pub channel: String,
     pub days: Days,
     pub stops: Vec<Stop>,
+    /// Whether there are stops, and a person can lift them all.
+    #[serde(default)]
+    pub approvable: bool,
     pub statement: Summary,
     pub totals: Vec<Total>,
     pub figures: Vec<Figure>,
     /// The first hundred.
     pub cases: Vec<Case>,
+    /// The first hundred of each outcome.
+    #[serde(default)]
+    pub changes: Vec<Change>,
 }
 
 /// Flows by asset number, side and outcome. Neighbouring rows nearly always share all three.
@@ -203,7 +223,20 @@ impl Plan {
         let (channel, stops, statement) =
             (self.channel.clone(), self.stops.clone(), theirs.summary.clone());
         let cases = self.cases().take(CASES_LISTED_MAX).collect();
-        Ok(Report { counts, channel, days: self.days, stops, statement, totals, figures, cases })
+        let (days, changes) = (self.days, self.changes(&counts, CASES_LISTED_MAX));
+        let approvable = !stops.is_empty() && stops.iter().all(Stop::can_be_approved);
+        Ok(Report {
+            counts,
+            channel,
+            days,
+            stops,
+            approvable,
+            statement,
+            totals,
+            figures,
+            cases,
+            changes,
+        })
     }
 
     fn total(&self, asset: &str, booked: &Flow) -> Result<Total, PlanError> {

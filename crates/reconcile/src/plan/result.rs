@@ -9,8 +9,8 @@ use super::matcher::{Finding, Verdicts};
 use super::postings::spent_message;
 use super::unmatched::refusal_message;
 use super::{
-    Action, BankLine, Booked, Booking, Case, Cause, Days, Memory, Ours, Outcome, Sides, Stop,
-    Subject, reversal_id,
+    Action, BankLine, Booked, Booking, Case, Cause, Change, Counts, Days, Memory, Name, Ours,
+    Outcome, Sides, Stop, Subject, reversal_id,
 };
 use crate::sum::shown;
 
@@ -113,6 +113,41 @@ impl Plan {
 
     pub(super) fn shown(&self, amount: Decimal, asset: &str) -> Money {
         shown(amount, self.sides.scale(asset).unwrap_or(0))
+    }
+
+    /// Up to `limit` of each outcome. `counts` spares the search for more than there are.
+    pub(super) fn changes(&self, counts: &Counts, limit: usize) -> Vec<Change> {
+        let first = |outcomes, wanted: &'static [Outcome], count: u64| {
+            let rows = with_outcome(outcomes, wanted).take(limit.min(count as usize));
+            rows.map(|row| (wanted[0], row))
+        };
+        let Verdicts { lines, postings, .. } = &self.verdicts;
+        let of_line = |(outcome, index)| {
+            let line = self.sides.theirs.get(index);
+            Change {
+                outcome,
+                id: Name::Reference(self.sides.booking_reference(index, &line)).id(&self.channel),
+                account: line.account.into(),
+                asset: line.asset.into(),
+                amount: self.shown(line.amount, line.asset),
+                at: self.sides.calendar.time_of(line.when).to_timestamp(),
+            }
+        };
+        let of_posting = |(outcome, number)| {
+            let Booked { id, account, asset, amount, at, .. } = self.booked(number);
+            Change { outcome, id, account, asset, amount, at }
+        };
+        let booked = first(lines, &[Outcome::Backfill], counts.backfilled).chain(first(
+            lines,
+            &[Outcome::Fee],
+            counts.fees,
+        ));
+        let lacked = first(postings, &[Outcome::Reverse], counts.reversed).chain(first(
+            postings,
+            &[Outcome::Carried],
+            counts.carried,
+        ));
+        booked.map(of_line).chain(lacked.map(of_posting)).collect()
     }
 
     fn booking(&self, index: u32) -> Action<'_> {

@@ -24,7 +24,7 @@ const SUMMARY_MARKS: [&[u8]; 2] = ["汇总".as_bytes(), b"\xbb\xe3\xd7\xdc"];
 type Each<'a> = &'a mut dyn FnMut(&Source) -> Result<(), ReadError>;
 
 /// Calls `each` with the file itself or, if it is an archive, with the files in it.
-pub(super) fn for_each_file(source: &Source, each: Each) -> Result<(), ReadError> {
+pub(crate) fn for_each_file(source: &Source, each: Each) -> Result<(), ReadError> {
     let max = source
         .size_bytes()
         .saturating_mul(INFLATION_MAX)

@@ -26,8 +26,10 @@ use model::DecimalError;
 use tables::{Role, RowError, Source, Table, TableError, TableOptions, TextReader};
 
 use crate::Profile;
+pub(crate) use archive::for_each_file;
 pub use entry::{Entry, When};
 pub use summary::{Format, Summary};
+pub(crate) use table::ROLES;
 
 /// The bounds past which a file is refused. Those of tables are in [`tables::limits`].
 pub mod limits {
@@ -146,7 +148,7 @@ pub fn read(
         each: &mut each,
     };
     let mut format = None;
-    archive::for_each_file(source, &mut |file| {
+    for_each_file(source, &mut |file| {
         read_file(file, &mut out)?;
         if format.replace(out.summary.format).is_some_and(|earlier| earlier != out.summary.format) {
             return Err(ReadError::Archive(
@@ -164,33 +166,57 @@ pub fn read(
 
 fn read_file(source: &Source, out: &mut Output) -> Result<(), ReadError> {
     let options = &out.profile.table;
-    let mut head = Vec::new();
-    // A workbook is not text. Whatever else fails here fails again below, with its line.
-    _ = TextReader::new(source, options)?.take(HEAD_BYTES).read_to_end(&mut head);
-    let head = String::from_utf8_lossy(&head);
-    let is_xml =
-        head.trim_start().starts_with('<') && !head.to_ascii_lowercase().contains("<table");
-    let text = TextReader::new(source, options)?;
-    if is_xml {
-        return camt::read(text, out);
-    } else if bai2::recognises(&head) {
-        return bai2::read(text, out);
-    } else if mt940::recognises(&head) {
-        return mt940::read(text, out);
+    let text = || TextReader::new(source, options);
+    match Reader::of(source, options)? {
+        Reader::Camt => camt::read(text()?, out),
+        Reader::Bai2 => bai2::read(text()?, out),
+        Reader::Mt940 => mt940::read(text()?, out),
+        Reader::Wechat => wechat::read(source, out),
+        Reader::AlipayAccount => alipay::read_account(source, out),
+        Reader::AlipayTrades => alipay::read_trades(source, out),
+        Reader::Table => table::read(source, out),
     }
-    const SIGNS: [Role; 5] = [
-        Role::text("微信订单号", &[]),
-        Role::text("交易状态", &[]),
-        Role::text("支付宝交易号", &[]),
-        Role::text("业务类型", &[]),
-        Role::text("账务流水号", &[]),
-    ];
-    let probe =
-        Table::open(source, &SIGNS, &TableOptions { columns: Vec::new(), ..options.clone() });
-    match [0, 1, 2, 3, 4].map(|sign| probe.as_ref().is_ok_and(|table| table.has(sign))) {
-        [true, true, ..] => wechat::read(source, out),
-        [_, _, _, _, true] => alipay::read_account(source, out),
-        [_, _, true, true, _] => alipay::read_trades(source, out),
-        _ => table::read(source, out),
+}
+
+/// The reader that a file's content asks for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reader {
+    Camt,
+    Bai2,
+    Mt940,
+    Wechat,
+    AlipayAccount,
+    AlipayTrades,
+    Table,
+}
+
+impl Reader {
+    pub(crate) fn of(source: &Source, options: &TableOptions) -> Result<Self, ReadError> {
+        let mut head = Vec::new();
+        // A workbook is not text. Whatever else fails here fails again later, with its line.
+        _ = TextReader::new(source, options)?.take(HEAD_BYTES).read_to_end(&mut head);
+        let head = String::from_utf8_lossy(&head);
+        if head.trim_start().starts_with('<') && !head.to_ascii_lowercase().contains("<table") {
+            return Ok(Self::Camt);
+        } else if bai2::recognises(&head) {
+            return Ok(Self::Bai2);
+        } else if mt940::recognises(&head) {
+            return Ok(Self::Mt940);
+        }
+        const SIGNS: [Role; 5] = [
+            Role::text("微信订单号", &[]),
+            Role::text("交易状态", &[]),
+            Role::text("支付宝交易号", &[]),
+            Role::text("业务类型", &[]),
+            Role::text("账务流水号", &[]),
+        ];
+        let probe =
+            Table::open(source, &SIGNS, &TableOptions { columns: Vec::new(), ..options.clone() });
+        Ok(match [0, 1, 2, 3, 4].map(|sign| probe.as_ref().is_ok_and(|table| table.has(sign))) {
+            [true, true, ..] => Self::Wechat,
+            [_, _, _, _, true] => Self::AlipayAccount,
+            [_, _, true, true, _] => Self::AlipayTrades,
+            _ => Self::Table,
+        })
     }
 }

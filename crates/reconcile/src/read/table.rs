@@ -16,7 +16,7 @@ const DEBIT: usize = OWN + 1;
 const DIRECTION: usize = OWN + 2;
 const BALANCE: usize = OWN + 3;
 
-const ROLES: &[Role] = &[
+pub(crate) const ROLES: &[Role] = &[
     Role::text("reference", &["交易号", "交易流水号", "流水号", "transaction id", "ref"]),
     Role::text("other_reference", &[]),
     Role::text("account", &["人员ID"]),

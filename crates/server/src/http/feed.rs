@@ -76,7 +76,7 @@ struct FeedEvent<'a> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct FeedMovement<'a> {
+pub(super) struct FeedMovement<'a> {
     /// `pay`, `freeze`, `extend`, `settle` or `release`.
     effect: &'static str,
     asset: &'a str,
@@ -93,7 +93,7 @@ struct FeedMovement<'a> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct FeedBalance<'a> {
+pub(super) struct FeedBalance<'a> {
     account: &'a str,
     asset: &'a str,
     #[schema(value_type = schema::Money)]
@@ -182,7 +182,7 @@ impl<'a> FeedEvent<'a> {
 }
 
 impl<'a> FeedMovement<'a> {
-    fn of(movement: &Movement<'a>) -> Self {
+    pub fn of(movement: &Movement<'a>) -> Self {
         let Movement { effect, asset, scale, amount, from, to, hold, .. } = *movement;
         Self {
             effect: match effect {
@@ -202,7 +202,7 @@ impl<'a> FeedMovement<'a> {
 }
 
 /// Where an atomic touches a balance more than once, the last movement has what it left.
-fn balances_left<'a>(movements: &[Movement<'a>]) -> Vec<FeedBalance<'a>> {
+pub(super) fn balances_left<'a>(movements: &[Movement<'a>]) -> Vec<FeedBalance<'a>> {
     let mut left = BTreeMap::new();
     for &Movement { asset, scale, from, to, .. } in movements {
         for position in std::iter::once(from).chain(to) {

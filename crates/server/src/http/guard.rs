@@ -110,7 +110,7 @@ pub(super) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim_ascii())
 }
 
-fn only_operation(paths: &mut Paths) -> (&'static str, &str, &mut Operation) {
+pub(super) fn only_operation(paths: &mut Paths) -> (&'static str, &str, &mut Operation) {
     let mut all = paths.paths.iter_mut().flat_map(|(pattern, item)| {
         let methods = [
             ("GET", &mut item.get),

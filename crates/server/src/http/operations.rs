@@ -19,6 +19,7 @@ use utoipa::ToSchema;
 use super::body::{self, Received};
 use super::error::{Error, status_of};
 use super::extract::Name;
+use super::feed::{FeedBalance, FeedMovement, balances_left};
 use super::schema;
 use super::sinks::{SyncState, sync_states};
 use crate::results::{self, Outline};
@@ -110,6 +111,10 @@ struct PastOperation<'a> {
     sender: &'a str,
     #[schema(value_type = String, format = DateTime)]
     booked_at: Timestamp,
+    /// What it moved. Nothing, if it was refused.
+    movements: Vec<FeedMovement<'a>>,
+    /// Each balance that it changed, as it left it.
+    balances: Vec<FeedBalance<'a>>,
     /// How far it has got to each outside database, by the name of the sink.
     #[schema(value_type = BTreeMap<String, SyncState>)]
     sync: BTreeMap<&'a str, SyncState>,
@@ -127,13 +132,12 @@ pub(super) async fn operation(
     State(context): State<Context>,
     Name(id): Name,
 ) -> Result<Response, Error> {
-    let look_up = move |service: &service::Service| {
-        let found = service.engine().operation(&id)?;
-        let unknown =
-            || Problem::new(Code::UnknownOperation, format!("there is no operation {id}"));
-        Ok(show(service, &id, found.ok_or_else(unknown)?))
-    };
-    context.blocking(look_up).await
+    context.blocking(move |service| Ok(show(service, &id, find(service, &id)?))).await
+}
+
+pub(super) fn find(service: &service::Service, id: &str) -> Result<Found, Error> {
+    let unknown = || Problem::new(Code::UnknownOperation, format!("there is no operation {id}"));
+    Ok(service.engine().operation(id)?.ok_or_else(unknown)?)
 }
 
 fn show(service: &service::Service, id: &str, Found { event, receipt }: Found) -> Response {
@@ -146,6 +150,8 @@ fn show(service: &service::Service, id: &str, Found { event, receipt }: Found) -
         result: serde_json::from_slice(&result).expect("a result is JSON"),
         sender: event.sender,
         booked_at: event.booked_at.to_timestamp(),
+        movements: event.movements.iter().map(FeedMovement::of).collect(),
+        balances: balances_left(&event.movements),
         sync: sync_states(service, event.sequence),
     })
 }

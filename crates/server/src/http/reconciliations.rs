@@ -13,7 +13,9 @@ use reconcile::OutputFormat;
 use reconcile::plan::PlanError;
 use serde::Deserialize;
 use service::Grant;
-use service::reconciliation::{FILE_BYTES_MAX, ReconcileError, Reported, Request};
+use service::blobs::BlobWriter;
+use service::reconciliation::{Brief, FILE_BYTES_MAX, ReconcileError, Reported, Request};
+use tokio::sync::OwnedSemaphorePermit;
 use utoipa::{IntoParams, ToSchema};
 
 use super::error::Error;
@@ -79,10 +81,8 @@ pub(super) async fn run_statement(
     Parameters(query): Parameters<RunQuery>,
     body: Body,
 ) -> Result<Response, Error> {
-    let options = serde_json::from_str(query.options.as_deref().unwrap_or("{}"));
     let request = Request {
-        options: options
-            .map_err(|error| Error::parameter(format!("options: {error}")).closing())?,
+        options: options(query.options.as_deref())?,
         channel: query.channel,
         file_name: query.file_name.unwrap_or_else(|| "statement".into()),
         date: query.date,
@@ -92,11 +92,7 @@ pub(super) async fn run_statement(
         apply: query.apply.unwrap_or(false),
         approve: query.approve.unwrap_or(false),
     };
-    let room = context.service.reconciler().room().await;
-    let file = blobs::receive(&context, body, FILE_BYTES_MAX).await.map_err(Error::closing)?;
-    if grant.is_revoked() {
-        return Err(Error::bad_token());
-    }
+    let (room, file) = receive(&context, &grant, body).await?;
     let format = query.format.unwrap_or_default();
     let run = context.blocking(move |service| {
         let _room = room;
@@ -108,10 +104,33 @@ pub(super) async fn run_statement(
     Ok(run.await?.into_response(&context))
 }
 
+/// Waits for room, which the caller keeps while it works on the file, and then takes the file.
+pub(super) async fn receive(
+    context: &Context,
+    grant: &Grant,
+    body: Body,
+) -> Result<(OwnedSemaphorePermit, BlobWriter), Error> {
+    let room = context.service.reconciler().room().await;
+    let file = blobs::receive(context, body, FILE_BYTES_MAX).await.map_err(Error::closing)?;
+    if grant.is_revoked() { Err(Error::bad_token()) } else { Ok((room, file)) }
+}
+
+/// The parameter `options` of a call whose body has not been read yet.
+pub(super) fn options(json: Option<&str>) -> Result<reconcile::Profile, Error> {
+    let options = serde_json::from_str(json.unwrap_or("{}"));
+    options.map_err(|error| Error::parameter(format!("options: {error}")).closing())
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct RunsQuery {
     channel: Option<String>,
+    /// Only those that cover this day or a later one.
+    #[param(value_type = Option<String>, format = Date)]
+    from: Option<Date>,
+    /// Only those that cover this day or an earlier one.
+    #[param(value_type = Option<String>, format = Date)]
+    to: Option<Date>,
     /// The last page's `next`.
     cursor: Option<u64>,
     #[param(minimum = 1, maximum = 10000, default = 1000)]
@@ -128,11 +147,15 @@ pub(super) struct RunsQuery {
 )]
 pub(super) async fn list_runs(
     State(context): State<Context>,
-    Parameters(RunsQuery { channel, cursor, limit }): Parameters<RunsQuery>,
+    Parameters(RunsQuery { channel, from, to, cursor, limit }): Parameters<RunsQuery>,
 ) -> Result<Response, Error> {
     let limit = page_size(limit)?;
-    let page = context
-        .blocking(move |service| service.reconciler().runs(channel.as_deref(), cursor, limit));
+    let wanted = move |run: &Brief| {
+        channel.as_ref().is_none_or(|channel| *channel == run.channel)
+            && from.is_none_or(|from| from <= run.days.last)
+            && to.is_none_or(|to| run.days.first <= to)
+    };
+    let page = context.blocking(move |it| it.reconciler().runs_where(cursor, limit, wanted));
     Ok(body::json(&page.await?))
 }
 

@@ -18,16 +18,19 @@ use super::{
     accounts, attachments, cases, feed, history, holds, operations, schema, settings, sinks,
     status, tokens,
 };
-use super::{profiles, reconciliations, sources};
+use super::{channels, downloads, overview, profiles, reconciliations, search, session, sources};
 use crate::Context;
 
 pub(crate) fn router(context: &Context) -> Router {
     let description = status::Description::default();
-    Table { context, router: OpenApiRouter::with_openapi(schema::outline()) }
+    Table { context, router: OpenApiRouter::with_openapi(schema::outline()), calls: Vec::new() }
         .public(routes!(status::health))
         .public(routes!(status::description).layer(Extension(description.clone())))
         .guarded(Need::Submit, routes!(operations::submit))
         .guarded(Need::Read, routes!(operations::operation))
+        .guarded(Need::Read, routes!(channels::reconciled))
+        .guarded(Need::ReadOwn, routes!(search::search))
+        .guarded(Need::Read, routes!(overview::overview))
         .guarded(Need::ReadOwn, routes!(accounts::account))
         .guarded(Need::ReadOwn, routes!(accounts::customer))
         .guarded(Need::Read, routes!(accounts::balances))
@@ -69,6 +72,8 @@ pub(crate) fn router(context: &Context) -> Router {
         .guarded(Need::Read, routes!(reconciliations::read_run))
         .guarded(Need::Read, routes!(reconciliations::read_run_file))
         .guarded(Need::Operate, routes!(reconciliations::approve_run))
+        .guarded(Need::Read, routes!(channels::list_channels))
+        .guarded(Need::Operate, routes!(channels::preview))
         .guarded(Need::Read, routes!(profiles::list_profiles))
         .guarded(Need::Read, routes!(profiles::read_profile))
         .guarded(Need::Operate, routes!(profiles::save_profile))
@@ -77,6 +82,7 @@ pub(crate) fn router(context: &Context) -> Router {
         .guarded(Need::Admin, routes!(tokens::list_tokens))
         .guarded(Need::Admin, routes!(tokens::create_token))
         .guarded(Need::Admin, routes!(tokens::revoke_token))
+        .with_console("ledger")
         .finish(&description)
 }
 
@@ -84,6 +90,8 @@ pub(crate) fn router(context: &Context) -> Router {
 struct Table<'a> {
     context: &'a Context,
     router: OpenApiRouter<Context>,
+    /// The guarded routes so far.
+    calls: Vec<session::Call>,
 }
 
 impl Table<'_> {
@@ -96,9 +104,23 @@ impl Table<'_> {
         self.add(Some(need), route)
     }
 
-    fn add(self, need: Option<Need>, route: UtoipaMethodRouter<Context>) -> Self {
+    /// The console's pages and the two calls that it needs for itself. Both work on the routes
+    /// that have been added so far, so this comes last.
+    fn with_console(self, mode: &'static str) -> Self {
+        let api = Router::from(self.router.clone()).fallback(no_such_route);
+        let api = downloads::Api::new(api.with_state(self.context.clone()));
+        let offer = session::Offer { mode, calls: self.calls.as_slice().into() };
+        let table = self
+            .guarded(Need::Token, routes!(session::session).layer(Extension(offer)))
+            .public(routes!(downloads::download).layer(Extension(api)));
+        Self { router: table.router.merge(console::router().into()), ..table }
+    }
+
+    fn add(mut self, need: Option<Need>, route: UtoipaMethodRouter<Context>) -> Self {
         let (schemas, mut paths, handler) = route;
         let guard = Arc::new(Guard::new(self.context, need, &mut paths));
+        let (method, pattern, _) = guard::only_operation(&mut paths);
+        self.calls.extend(need.map(|need| (format!("{method} {pattern}"), need)));
         let handler = handler.route_layer(from_fn_with_state(guard, guard::check));
         Self { router: self.router.routes((schemas, paths, handler)), ..self }
     }

@@ -32,7 +32,10 @@ pub(super) async fn settings(State(context): State<Context>) -> Result<Response,
         .service
         .engine()
         .read(|ledger| ledger.assets().map(|(asset, scale)| (asset.to_owned(), scale)).collect());
-    let timezone = DateTimePrinter::new().time_zone_to_string(context.service.timezone());
-    let timezone = timezone.map_err(|error| Error::fault(&error))?;
-    Ok(body::json(&Ledger { timezone, assets: assets.await? }))
+    Ok(body::json(&Ledger { timezone: timezone(&context)?, assets: assets.await? }))
+}
+
+pub(super) fn timezone(context: &Context) -> Result<String, Error> {
+    let name = DateTimePrinter::new().time_zone_to_string(context.service.timezone());
+    name.map_err(|error| Error::fault(&error))
 }

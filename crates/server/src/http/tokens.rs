@@ -19,7 +19,7 @@ use crate::Context;
 /// A token's name and what it may do.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Identity {
+pub(super) struct Identity {
     /// Recorded as the sender of its operations. It has no `:`, and is never used twice.
     #[schema(min_length = 1, max_length = 128)]
     name: String,
@@ -45,7 +45,7 @@ enum RoleName {
 }
 
 impl Identity {
-    fn new(name: &str, role: &Role) -> Self {
+    pub fn new(name: &str, role: &Role) -> Self {
         let (role, channel, customer) = match role.clone() {
             Role::Read => (RoleName::Read, None, None),
             Role::Operate => (RoleName::Operate, None, None),

@@ -1,5 +1,6 @@
 //! Tokens and their roles.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Mutex;
 
@@ -110,6 +111,12 @@ fn every_route_admits_only_its_roles() {
         ("get", "/v1/profiles/{name}", "/v1/profiles/none", READERS),
         ("put", "/v1/profiles/{name}", "/v1/profiles/none", "operate admin"),
         ("delete", "/v1/profiles/{name}", "/v1/profiles/none", "operate admin"),
+        ("get", "/v1/channels", "/v1/channels", READERS),
+        ("post", "/v1/previews", "/v1/previews?channel=world", "operate admin"),
+        ("get", "/v1/operations/{id}/reconciliation", "/v1/operations/t/reconciliation", READERS),
+        ("get", "/v1/search", "/v1/search?q=ada", OWNERS),
+        ("get", "/v1/overview", "/v1/overview", READERS),
+        ("get", "/v1/session", "/v1/session", ALL),
         ("get", "/v1/whoami", "/v1/whoami", ALL),
         ("get", "/v1/tokens", "/v1/tokens", "admin"),
         ("post", "/v1/tokens", "/v1/tokens", "admin"),
@@ -119,7 +126,9 @@ fn every_route_admits_only_its_roles() {
     let holds = [freeze("of-ada", "ada", "1"), freeze("of-bo", "bo", "1")];
     server.admin().apply(json!([transfer("t", "9"), holds[0], holds[1]]));
     let tokens: Vec<_> = ALL.split(' ').map(|role| (role, token_of_role(&server, role))).collect();
-    for (method, _, call, admitted) in table {
+    let calls = |token| server.client(token).get("/v1/session").ok()["calls"].take();
+    let offers: BTreeMap<_, _> = tokens.iter().map(|(role, token)| (*role, calls(token))).collect();
+    for (method, route, call, admitted) in table {
         let body = if method == "post" { "[]" } else { "" };
         let send = |token| server.client(token).call(&method.to_uppercase(), call, body);
         send("").error(401, "unauthorized");
@@ -127,6 +136,10 @@ fn every_route_admits_only_its_roles() {
         for (role, token) in &tokens {
             let is_admitted = !matches!(send(token).status, 401 | 403);
             assert_eq!(is_admitted, admitted.contains(role), "{role}: {method} {call}");
+            if is_admitted && route != "/v1/session" {
+                let offered = json!(format!("{} {route}", method.to_uppercase()));
+                assert!(offers[role].as_array().unwrap().contains(&offered), "{role}: {offered}");
+            }
         }
     }
 
@@ -134,7 +147,8 @@ fn every_route_admits_only_its_roles() {
     for (route, methods) in description["paths"].as_object().unwrap() {
         for method in methods.as_object().unwrap().keys() {
             let is_listed = table.iter().any(|row| (row.0, row.1) == (method, route));
-            let is_public = ["/healthz", "/openapi.json"].contains(&route.as_str());
+            // A download has its token in its body, and a test of its own.
+            let is_public = ["/healthz", "/openapi.json", "/v1/download"].contains(&route.as_str());
             assert!(is_listed || is_public, "add {method} {route} to this test");
         }
     }

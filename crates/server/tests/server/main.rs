@@ -3,6 +3,7 @@
 mod access;
 mod attachments;
 mod client;
+mod console;
 mod description;
 mod feed;
 mod harness;

@@ -8,7 +8,7 @@ use reconcile::plan::Memory;
 use serde::{Deserialize, Serialize};
 
 use super::{ReconcileError, Reconciler, Result, decode, encode};
-use crate::blobs::Blob;
+use crate::blobs::{Blob, Blobs};
 use crate::cases::CaseId;
 
 pub(super) const PREFIX: &str = "reconcile/channel/";
@@ -68,13 +68,13 @@ impl Reconciler {
     }
 }
 
-impl Channel<'_> {
-    pub fn memory(&self) -> Result<Memory> {
-        let mut memory = match self.state.memory {
-            Some(blob) => decode("a channel's memory", &self.reconciler.0.blobs.read(blob)?)?,
+impl State {
+    pub fn memory(&self, blobs: &Blobs) -> Result<Memory> {
+        let mut memory = match self.memory {
+            Some(blob) => decode("a channel's memory", &blobs.read(blob)?)?,
             None => Memory::default(),
         };
-        for decided in &self.state.decisions {
+        for decided in &self.decisions {
             match decided {
                 Decided::Match { line, sequences } => memory.match_line(line, sequences.clone()),
                 Decided::Dismiss { line } => memory.dismiss_line(line),
@@ -82,6 +82,12 @@ impl Channel<'_> {
             }
         }
         Ok(memory)
+    }
+}
+
+impl Channel<'_> {
+    pub fn memory(&self) -> Result<Memory> {
+        self.state.memory(&self.reconciler.0.blobs)
     }
 
     /// `memory` must have come from [`Channel::memory`]. It counts once the document is written.

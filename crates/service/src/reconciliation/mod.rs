@@ -15,6 +15,7 @@ mod postings;
 mod profiles;
 mod record;
 mod runs;
+mod standing;
 mod watch;
 
 use std::collections::{BTreeMap, HashSet};
@@ -32,6 +33,7 @@ pub use record::{Brief, KeptFile, Reported, RunDetails, RunState, RunsPage};
 pub use runs::{Planned, Request};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use standing::Reconciled;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::blobs::{BlobError, Blobs};

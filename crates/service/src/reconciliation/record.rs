@@ -141,6 +141,16 @@ impl Reconciler {
         before: Option<u64>,
         limit: usize,
     ) -> Result<RunsPage> {
+        self.runs_where(before, limit, |run| channel.is_none_or(|channel| channel == run.channel))
+    }
+
+    /// The same, of those that are `wanted`.
+    pub fn runs_where(
+        &self,
+        before: Option<u64>,
+        limit: usize,
+        mut wanted: impl FnMut(&Brief) -> bool,
+    ) -> Result<RunsPage> {
         let (mut runs, mut after) = (Vec::<Brief>::new(), before.map(key).unwrap_or_default());
         loop {
             let page = documents::page(&self.0.engine, PREFIX, &after, SCAN_PAGE)?;
@@ -148,7 +158,7 @@ impl Reconciler {
             after.clone_from(last);
             for (key, document) in page {
                 let Record { brief, .. } = decode(&key, document.body.as_bytes())?;
-                if channel.is_some_and(|channel| channel != brief.channel) {
+                if !wanted(&brief) {
                     continue;
                 }
                 if runs.len() == limit {

@@ -11,7 +11,7 @@ use jiff::civil::Date;
 use model::wire::{Arena, Fields};
 use model::{Code, Commands, Time};
 use reconcile::plan::{Plan, Stop, Subject, Work};
-use reconcile::{Profile, Source};
+use reconcile::{Preview, Profile, Source};
 
 use super::channel::Channel;
 use super::planning::Planner;
@@ -90,6 +90,19 @@ impl Reconciler {
         let record =
             Record { brief, file: file.finish()?, profile, approved, report: None, rows: None };
         self.carry_out(by, &mut channel, record, plan)
+    }
+
+    /// The top of `file`, as a run of `channel` with these options would read it.
+    pub fn preview(
+        &self,
+        channel: &str,
+        named: Option<&str>,
+        options: Profile,
+        file: &BlobWriter,
+    ) -> Result<Preview> {
+        self.check_channel(channel)?;
+        let profile = self.profile_for(channel, named, options)?;
+        Ok(Preview::new(&Source::file(file.reopen()?)?, &profile))
     }
 
     /// Lifts the stops in a stopped run's report, and applies its file as the ledger now stands.

@@ -5,7 +5,7 @@ mod reconciliation;
 
 use model::Code;
 pub(super) use operation::{Operation, Operations};
-pub(super) use reconciliation::{Profile, Profiles, Run, Runs};
+pub(super) use reconciliation::{Preview, Profile, Profiles, Run, RunBrief, Runs};
 use service::Need;
 use utoipa::openapi::path::ParameterIn;
 use utoipa::openapi::schema::{ArrayBuilder, ObjectBuilder, OneOfBuilder, Schema, Type};

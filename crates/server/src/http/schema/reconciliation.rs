@@ -7,6 +7,10 @@ use super::{named_schema, of_type};
 
 named_schema!(Run = with_fields(brief(), REPORT));
 
+named_schema!(RunBrief = brief());
+
+named_schema!(Preview = with_fields(of_type(Type::Object), PREVIEW));
+
 named_schema!(
     Runs = with_fields(of_type(Type::Object), &[("next", Type::Integer, "Null on the last page.")])
         .property("runs", ArrayBuilder::new().items(brief()))
@@ -53,10 +57,19 @@ const BRIEF: &[Field] = &[
 
 const REPORT: &[Field] = &[
     ("stops", Type::Array, "Why nothing may be applied, each with a `code`."),
+    ("approvable", Type::Boolean, "Whether there are stops, and an approval lifts them all."),
     ("statement", Type::Object, "What the file says of itself, and whether it is `balanced`."),
     ("totals", Type::Array, "Both sides of each asset, and their `difference`."),
     ("figures", Type::Array, "Counts and amounts by side and outcome, which add up to the totals."),
     ("cases", Type::Array, "The first hundred."),
+    ("changes", Type::Array, "What is backfilled, reversed or carried: the first hundred of each."),
+];
+
+const PREVIEW: &[Field] = &[
+    ("entries", Type::Array, "The first entries, as `tallyhold statement` prints them."),
+    ("problem", Type::String, "What stopped the reading of those; null if nothing did."),
+    ("table", Type::Object, "`headers`, `rows` and each role's place in `columns`; or null."),
+    ("roles", Type::Array, "What a column can stand for."),
 ];
 
 fn brief() -> ObjectBuilder {

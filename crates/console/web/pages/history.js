@@ -1,0 +1,183 @@
+// The history of an account or a customer: a page of entries, their totals, and the ways out.
+
+import { ApiError, get } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { t, word } from "../core/language.js";
+import { net, totalsOf } from "../core/money.js";
+import { can } from "../core/session.js";
+import { attachments } from "../ui/attachments.js";
+import { button, dialog, downloadButton } from "../ui/forms.js";
+import {
+  card,
+  dotted,
+  facts,
+  failure,
+  padded,
+  pager,
+  pairsOf,
+  row,
+  table,
+  twoLines,
+} from "../ui/parts.js";
+import { change, count, link, money, time } from "../ui/values.js";
+import { historyCharts } from "./history-charts.js";
+import { historyFilters } from "./history-filters.js";
+
+const PAGE_ROWS = 25;
+/** What the person can mend in the filters, which must therefore stay on the page. */
+const MENDABLE = ["invalid_parameter", "too_large"];
+
+/**
+ * @param {Place} place Its parameters are those of the history call, and `chart`.
+ * @param {string} subject The path of the account or the customer.
+ */
+export async function historyParts({ query: { chart, ...query } }, subject) {
+  const address = `${subject}/history`;
+  const charts = historyCharts(address, query, chart);
+  /** @type {HistoryPage | ApiError} */
+  const page = await get(address, { limit: PAGE_ROWS, ...query }).catch((error) => {
+    if (error instanceof ApiError && MENDABLE.includes(error.code)) return error;
+    throw error;
+  });
+  if (page instanceof ApiError) {
+    return {
+      charts: null,
+      entries: card(t("History"), [historyFilters(query, []), padded(failure(page))]),
+    };
+  }
+  const isOfMany = subject.startsWith("/v1/customers/");
+  const body = [
+    historyFilters(query, Object.keys(page.totals)),
+    page.entries.length > 0 && totalsTable(page),
+    entriesTable(page.entries, isOfMany),
+    pager(page.next, t("As of sequence {sequence}", { sequence: page.as_of })),
+  ];
+  const exported = button(t("Export"), () =>
+    exportDialog(address, { ...query, as_of: page.as_of }),
+  );
+  return { charts, entries: card(t("History"), body, exported) };
+}
+
+/** @param {HistoryPage} page */
+function totalsTable({ entries, totals }) {
+  const rows = [
+    ...[...totalsOf(entries)]
+      .sort()
+      .map(([asset, total]) => ({ scope: t("This page"), asset, total })),
+    ...Object.entries(totals).map(([asset, total]) => ({ scope: t("Whole query"), asset, total })),
+  ];
+  const made = table(rows, [
+    { label: t("Totals"), cell: (it) => dotted(it.scope, it.asset) },
+    { label: t("Entries"), class: "number minor", cell: (it) => count(it.total.count) },
+    { label: t("Money in"), class: "number", cell: (it) => money(it.total.in) },
+    { label: t("Money out"), class: "number", cell: (it) => money(it.total.out) },
+    { label: t("Net"), class: "number strong minor", cell: (it) => change(net(it.total)) },
+  ]);
+  return h("div", "totals", made);
+}
+
+/**
+ * @param {Entry[]} entries
+ * @param {boolean} isOfMany
+ */
+function entriesTable(entries, isOfMany) {
+  const description = (/** @type {Entry} */ entry) => {
+    const { memo, kind, op, source, id } = entry;
+    const opens = h(
+      "button",
+      { type: "button", class: "link plain", onclick: () => entryDialog(entry) },
+      memo || kind || word("op", op),
+    );
+    return twoLines(
+      opens,
+      dotted(
+        (memo || kind) && word("op", op),
+        memo && kind,
+        source === "ledger" ? link("operations", id) : h("bdi", "id", id),
+      ),
+    );
+  };
+  const amount = (/** @type {Entry} */ it) =>
+    it.held ? h("span", "held", money(it.amount, it.asset)) : change(it.amount, it.asset);
+  return table(
+    entries,
+    [
+      { label: t("Time"), class: "when", cell: (it) => time(it.at) },
+      { label: t("Description"), class: "grows", cell: description },
+      isOfMany && {
+        label: t("Account"),
+        class: "minor name",
+        cell: (it) => link("accounts", it.account),
+      },
+      { label: t("Counterparty"), class: "minor name", cell: counterparty },
+      { label: t("Amount"), class: "number strong", cell: amount },
+      { label: t("Balance"), class: "number minor", cell: (it) => money(it.balance) },
+    ],
+    t("No entries match."),
+  );
+}
+
+/**
+ * Another system's counterparty is only a name, and a customer may not read another's account.
+ * @param {Entry} entry
+ */
+function counterparty({ source, counterparty }) {
+  return source === "ledger" && can("GET /v1/balances")
+    ? link("accounts", counterparty)
+    : counterparty;
+}
+
+/** @param {Entry} entry */
+function entryDialog(entry) {
+  const { id, account, source } = entry;
+  dialog(word("op", entry.op), () => [
+    facts([
+      [t("Id"), source === "ledger" ? link("operations", id) : id],
+      [t("Time"), time(entry.at)],
+      [t("Account"), account],
+      [t("Amount"), change(entry.amount, entry.asset)],
+      [t("Balance"), entry.balance && money(entry.balance, entry.asset)],
+      [t("Counterparty"), counterparty(entry)],
+      [t("Kind"), entry.kind],
+      [t("Memo"), entry.memo],
+      [t("Sequence"), entry.sequence],
+      ...pairsOf(entry.metadata),
+    ]),
+    attachments(source === "ledger" ? { operation: id } : { account, record: id }),
+  ]);
+}
+
+/**
+ * @param {string} address
+ * @param {Query} query
+ */
+function exportDialog(address, query) {
+  const { from, to, tz, asset, source, as_of } = query;
+  const choice = (
+    /** @type {string} */ title,
+    /** @type {string} */ about,
+    /** @type {string} */ call,
+    /** @type {Query} */ asked,
+  ) =>
+    h(
+      "section",
+      "stack",
+      h("div", {}, h("h3", {}, title), h("p", "below", about)),
+      row(
+        downloadButton("CSV", `${address}/${call}`, { ...asked, format: "csv" }),
+        downloadButton("Excel", `${address}/${call}`, { ...asked, format: "xlsx" }),
+      ),
+    );
+  dialog(t("Export"), () =>
+    h(
+      "div",
+      "stack",
+      choice(
+        t("Statement"),
+        t("Every row of the chosen period and asset, between the opening and the closing balance."),
+        "statement",
+        { from, to, tz, asset, source, as_of },
+      ),
+    ),
+  );
+}
