@@ -1,0 +1,120 @@
+// A real server on an empty folder, for the browser to talk to.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+
+const BINARY =
+  process.env.TALLYHOLD_BINARY ??
+  fileURLToPath(new URL("../../../target/debug/tallyhold", import.meta.url));
+
+/** `books` takes everything. `core` has no such table, so a deposit of the kind `stuck` is a case. */
+const config = (/** @type {string} */ folder) => `
+timezone = "Asia/Shanghai"
+[sinks.books]
+url = "sqlite:${folder}/books.db"
+[sinks.core]
+url = "sqlite:${folder}/core.db"
+retries = 1
+ignore = ["deposit", "withdraw", "transfer", "settle", "reverse"]
+[[sinks.core.rules]]
+on = "deposit"
+when = { kind = "stuck" }
+sql = "update tallyhold_parked set tries = tries where 0 and :account"
+`;
+
+export async function startServer() {
+  const [folder, token] = [await mkdtemp(join(tmpdir(), "tallyhold-console-")), randomUUID()];
+  await writeFile(join(folder, "config.toml"), config(folder));
+  await writeFile(join(folder, "core.db"), "");
+  const anyPort = ["--listen", "127.0.0.1:0", "--resp", "127.0.0.1:0"];
+  const child = spawn(BINARY, ["serve", "--data", "data", "--config", "config.toml", ...anyPort], {
+    cwd: folder,
+    env: { ...process.env, TALLYHOLD_TOKEN: token },
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  process.on("exit", () => child.kill());
+  /** @type {string} */
+  const url = await new Promise((found, failed) => {
+    let log = "";
+    for (const input of [child.stdout, child.stderr]) {
+      createInterface({ input }).on("line", (line) => {
+        log += `${line}\n`;
+        const [address] = /http:\/\/127\.0\.0\.1:\d+/.exec(line) ?? [];
+        if (address) found(address);
+      });
+    }
+    child.on("error", failed).on("close", () => failed(new Error(`the server ended:\n${log}`)));
+  });
+
+  /**
+   * @template Reply
+   * @param {string} path
+   * @param {string | object} [body] With one, the call is a POST.
+   * @returns {Promise<Reply>}
+   */
+  async function call(path, body, method = body === undefined ? "GET" : "POST") {
+    const sent = typeof body === "object" ? JSON.stringify(body) : body;
+    const headers = { Authorization: `Bearer ${token}` };
+    const reply = await fetch(url + path, { method, headers, body: sent });
+    const text = await reply.text();
+    assert.ok(reply.ok, `${path}: ${text}`);
+    return JSON.parse(text);
+  }
+
+  return {
+    url,
+    token,
+    call,
+    /** @param {object[]} operations */
+    async apply(operations) {
+      /** @type {{ status: string }[]} */
+      const results = await call("/v1/operations", operations);
+      assert.deepEqual(
+        results.filter((it) => it.status !== "applied"),
+        [],
+      );
+    },
+    /** @param {{ name: string, role: string, customer?: string, channel?: string }} identity */
+    tokenFor: async (identity) =>
+      /** @type {{ token: string }} */ (await call("/v1/tokens", identity)).token,
+    /**
+     * @param {string} channel
+     * @param {string} day
+     * @param {string[]} lines Each is `reference,account,amount`.
+     * @returns {Promise<Run>}
+     */
+    reconcile(channel, day, lines) {
+      const query = new URLSearchParams({
+        channel,
+        date: day,
+        apply: "true",
+        file_name: `${day}.csv`,
+      });
+      return call(`/v1/reconciliations?${query}`, statement(day, lines));
+    },
+    /** @param {string} account */
+    async total(account) {
+      /** @type {Account} */
+      const { balances } = await call(`/v1/accounts/${encodeURIComponent(account)}`);
+      return balances.CNY?.total;
+    },
+    async stop() {
+      child.kill();
+      await once(child, "exit");
+      await rm(folder, { recursive: true });
+    },
+  };
+}
+
+/** @type {(day: string, lines: string[]) => string} */
+export const statement = (day, lines) =>
+  ["reference,account,amount,date", ...lines.map((it) => `${it},${day}`)].join("\n");
+
+/** @typedef {Awaited<ReturnType<typeof startServer>>} Server */

@@ -1,0 +1,8 @@
+// One process, so that the tests share one browser and one server.
+
+import "./units.js";
+import "./access.js";
+import "./accounts.js";
+import "./reconciliation.js";
+import "./cases.js";
+import "./every-page.js";
