@@ -20,6 +20,8 @@ enum Task {
     TestSinks(xtask::test_sinks::Options),
     /// Time history queries beside MongoDB, and print a Markdown table.
     BenchHistory(xtask::bench::history::Options),
+    /// Time the console's pages in Chromium, and print a Markdown table.
+    BenchConsole(xtask::bench::history::console::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -31,5 +33,6 @@ fn main() -> anyhow::Result<()> {
         Task::BenchKafka(options) => xtask::bench::kafka::run(&options),
         Task::TestSinks(options) => xtask::test_sinks::run(&options),
         Task::BenchHistory(options) => xtask::bench::history::run(&options),
+        Task::BenchConsole(options) => xtask::bench::history::console::run(&options),
     }
 }

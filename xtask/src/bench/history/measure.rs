@@ -66,7 +66,7 @@ pub fn measure(database: &mut impl Database, set: Set, cold: bool) -> Result<Fig
     Ok(Figures { rows_per_second, bytes_per_row, warm_ms, cold_ms: cold.then_some(cold_ms) })
 }
 
-fn load(database: &impl Database, set: Set) -> Result<Duration> {
+pub fn load(database: &impl Database, set: Set) -> Result<Duration> {
     let clients = (0..LOAD_CONNECTIONS).map(|_| database.connect()).collect::<Result<Vec<_>>>()?;
     let (next, began) = (&AtomicU64::new(0), Instant::now());
     std::thread::scope(|scope| {

@@ -2,6 +2,7 @@
 //!
 //! Every answer that is timed is also compared with one worked out from the rows' generator.
 
+pub mod console;
 mod import;
 mod measure;
 mod mongodb;
