@@ -1,5 +1,8 @@
 // A small ledger with one of everything that the console shows.
 
+import assert from "node:assert/strict";
+import { setTimeout } from "node:timers/promises";
+
 /** @typedef {import("./server.js").Server} Server */
 
 export const DAY = "2026-03-02";
@@ -96,6 +99,11 @@ export async function fill(server) {
   ]);
   await server.call("/v1/attachments?account=ada&name=contract.txt", "signed");
   await server.tokenFor({ name: "night-shift", role: "cases" });
+  const deadline = Date.now() + 60_000;
+  while (/** @type {CasesPage} */ (await server.call("/v1/cases?kind=sink")).count === 0) {
+    assert.ok(Date.now() < deadline, "the sink core opened no case");
+    await setTimeout(50);
+  }
 }
 
 /**

@@ -53,6 +53,21 @@ export async function startServer() {
     child.on("error", failed).on("close", () => failed(new Error(`the server ended:\n${log}`)));
   });
 
+  return {
+    ...client(url, token),
+    async stop() {
+      child.kill();
+      await once(child, "exit");
+      await rm(folder, { recursive: true });
+    },
+  };
+}
+
+/**
+ * @param {string} url
+ * @param {string} token
+ */
+export function client(url, token) {
   /**
    * @template Reply
    * @param {string} path
@@ -104,11 +119,6 @@ export async function startServer() {
       /** @type {Account} */
       const { balances } = await call(`/v1/accounts/${encodeURIComponent(account)}`);
       return balances.CNY?.total;
-    },
-    async stop() {
-      child.kill();
-      await once(child, "exit");
-      await rm(folder, { recursive: true });
     },
   };
 }

@@ -46,6 +46,15 @@ interface Sink {
   error: string | null;
 }
 
+interface Source {
+  name: string;
+  state: string;
+  lag: number;
+  lag_seconds: number;
+  messages: number;
+  error: string | null;
+}
+
 interface CaseBrief {
   id: string;
   summary: string;
@@ -288,6 +297,10 @@ interface Case {
     day?: string;
     run?: number;
     sink?: string;
+    source?: string;
+    topic?: string;
+    ids?: string[];
+    problems?: { message: string }[];
     id?: string | null;
     error?: string;
     difference?: { table: string; key: string; ledger: string | null; database: string | null };

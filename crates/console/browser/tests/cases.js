@@ -70,8 +70,7 @@ inBrowser(
 );
 
 inBrowser("an operation that a database rejects leads to its case", async (page) => {
-  do await visit(page, "#/operations/bank-a%3AT4");
-  while ((await page.getByText("A case is open about it.").count()) === 0);
+  await visit(page, "#/operations/bank-a%3AT4");
   assert.match(await card(page, "Sinks").innerText(), /core[\s\S]*Needs a person/);
   await page.locator("main .notice a").click();
   await page.getByRole("radio", { name: "Skip" }).check();

@@ -21,7 +21,15 @@ export function caseTitle(it) {
   const subject =
     difference?.theirs?.reference || difference?.ours[0]?.id || detail.id || detail.difference?.key;
   const day = detail.days ? period(detail.days) : detail.day;
-  return { title, about: dotted(detail.channel ?? detail.sink, day, subject) };
+  return {
+    title,
+    about: dotted(
+      detail.channel ?? detail.sink ?? detail.source,
+      detail.topic,
+      day,
+      subject ?? detail.ids?.[0],
+    ),
+  };
 }
 
 /**

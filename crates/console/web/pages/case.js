@@ -78,6 +78,20 @@ function bothSides(it) {
   /** @type {(ours: Child, theirs: Child) => Child} */
   const beside = (ours, theirs) =>
     columns(card(word("side", "ledger"), padded(ours)), card(t("Database"), padded(theirs)));
+  if (it.kind === "source") {
+    const { payload, ids = [], problems = [] } = it.detail;
+    const message = h("pre", {}, typeof payload === "string" ? payload : JSON.stringify(payload));
+    const answer = h(
+      "div",
+      "stack",
+      problems.map((problem) => h("p", {}, problem.message)),
+      h("p", {}, dotted(...ids.map((each) => link("operations", each)))),
+    );
+    return columns(
+      card(t("Message"), padded(message)),
+      card(word("side", "ledger"), padded(answer)),
+    );
+  }
   if (audited) return beside(audited.ledger ?? t("Nothing"), audited.database ?? t("Nothing"));
   return (
     it.kind === "sink" &&

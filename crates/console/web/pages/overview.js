@@ -5,6 +5,7 @@ import { fill, h } from "../core/dom.js";
 import { t, word } from "../core/language.js";
 import { grouped } from "../core/money.js";
 import { href } from "../core/route.js";
+import { can } from "../core/session.js";
 import { local } from "../core/time.js";
 import { chart } from "../ui/chart.js";
 import {
@@ -57,16 +58,19 @@ export async function overviewPage(left) {
 async function parts() {
   /** @type {Promise<Overview>} */
   const coming = get("/v1/overview");
-  /** @type {[Overview, { sinks: Sink[] }, CasesPage, { channels: Channel[] }, { events: FeedEvent[] }]} */
-  const [overview, { sinks }, { cases }, { channels }, { events }] = await Promise.all([
-    coming,
-    get("/v1/sinks"),
-    get("/v1/cases", { state: "open", limit: ROWS }),
-    get("/v1/channels"),
-    coming.then((it) =>
-      get("/v1/feed", { after: Math.max(0, it.sequence - FEED_SPAN), limit: FEED_SPAN }),
-    ),
-  ]);
+  /** @type {[Overview, { sinks: Sink[] }, CasesPage, { channels: Channel[] }, { events: FeedEvent[] }, { sources: Source[] }]} */
+  const [overview, { sinks }, { cases }, { channels }, { events }, { sources }] = await Promise.all(
+    [
+      coming,
+      get("/v1/sinks"),
+      get("/v1/cases", { state: "open", limit: ROWS }),
+      get("/v1/channels"),
+      coming.then((it) =>
+        get("/v1/feed", { after: Math.max(0, it.sequence - FEED_SPAN), limit: FEED_SPAN }),
+      ),
+      can("GET /v1/sources") ? get("/v1/sources") : { sources: [] },
+    ],
+  );
   const all = (/** @type {string} */ section) => h("a", { href: href(section) }, t("See all"));
   return [
     overview.problem && notice("bad", t("The ledger is not taking writes."), overview.problem),
@@ -80,6 +84,7 @@ async function parts() {
     ),
     card(t("Last reconciliation"), channelsTable(channels), all("reconciliation")),
     card(t("Sinks"), sinksTable(sinks)),
+    sources.length > 0 && card(t("Kafka sources"), sourcesTable(sources)),
   ];
 }
 
@@ -224,4 +229,18 @@ function sinksTable(sinks) {
     ],
     t("No database is kept in step with this ledger."),
   );
+}
+
+/** @param {Source[]} sources */
+function sourcesTable(sources) {
+  return table(sources, [
+    { label: t("Source"), cell: (it) => twoLines(it.name, it.error) },
+    { label: t("State"), cell: (it) => badge("sink", it.state) },
+    { label: t("Messages behind"), class: "number", cell: (it) => count(it.lag) },
+    {
+      label: t("Lag"),
+      class: "number minor",
+      cell: (it) => duration(it.lag ? it.lag_seconds : null),
+    },
+  ]);
 }

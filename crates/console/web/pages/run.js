@@ -85,7 +85,11 @@ export function report(run) {
   const changes = run.backfilled + run.fees + run.carried + run.reversed;
   return [
     stops(run.stops),
-    figures(COUNTS.map((name) => figure(word("count", name), count(run[name])))),
+    h(
+      "div",
+      "counts",
+      figures(COUNTS.map((name) => figure(word("count", name), count(run[name])))),
+    ),
     run.totals.map((total) => sides(run, total)),
     run.changes.length > 0 &&
       card(isBooked ? t("What it changed") : t("What it would change"), [

@@ -153,6 +153,8 @@ export const WORDS = {
     statement: ["Statement", "对账单"],
     sink: ["Sync", "同步"],
     audit: ["Audit", "稽核"],
+    source: ["Kafka message", "Kafka 消息"],
+    source_gap: ["Kafka gap", "Kafka 消息缺失"],
   },
   cause: {
     differs: ["The bank and the ledger differ", "银行与账本不一致"],
@@ -173,6 +175,8 @@ export const WORDS = {
     missing: ["A statement has not come", "对账单未到"],
     sink: ["A database rejects an operation", "数据库拒绝写入"],
     audit: ["A database differs from the ledger", "数据库与账本不一致"],
+    source: ["A message cannot be booked", "消息无法入账"],
+    source_gap: ["Messages may have been lost", "消息可能已丢失"],
   },
   action: {
     book: ["Book", "补记入账"],
@@ -222,6 +226,15 @@ export const WORDS = {
       "Never write it, and let those that wait behind it go on.",
       "不再写入该操作，让其后等待的操作继续。",
     ],
+    "source.retry": [
+      "Read the message again by today's rules, and book it.",
+      "按当前规则重新读取该消息并入账。",
+    ],
+    "source.skip": ["Never book it, not even in a replay.", "不再入账，重放时也会跳过。"],
+    "source_gap.acknowledge": [
+      "Whatever was missing has been sent again, or does not matter.",
+      "缺失的消息已重发，或无需处理。",
+    ],
     "audit.acknowledge": ["It is understood or mended.", "已查明原因或已修复。"],
   },
   progress: {
@@ -257,6 +270,14 @@ export const WORDS = {
     not_approvable: ["This run cannot be approved.", "该次对账无法批准。"],
     name_taken: ["That name has been used.", "该名称已被使用。"],
     too_large: ["That is over the limit.", "超出限制。"],
+    no_leader: [
+      "The cluster is choosing a leader. Try again shortly.",
+      "集群正在选主，请稍后重试。",
+    ],
+    stopped: [
+      "The server stopped before it could answer. It is safe to try again.",
+      "服务器在应答前已停止，可以放心重试。",
+    ],
     busy: ["The server is busy. Try again shortly.", "服务器繁忙，请稍后重试。"],
     disk_full: ["The server's disk is full.", "服务器磁盘已满。"],
   },

@@ -48,7 +48,13 @@ export function chart(shape, title, series, name) {
     );
     fill(
       plot,
-      svg("svg", { width, height: HEIGHT }, axes(xs, ticks, name, scale, width), marks, cursor),
+      svg(
+        "svg",
+        { width, height: HEIGHT, "aria-hidden": "true" },
+        axes(xs, ticks, name, scale, width),
+        marks,
+        cursor,
+      ),
     );
     choose(chosen);
   }).observe(plot);

@@ -44,13 +44,9 @@ export const count = (number) => h("span", number ? "money" : "money faint", gro
 export function time(at) {
   if (!at) return null;
   const [date, clock] = local(at).split(" ");
-  return h(
-    "time",
-    { datetime: at, title: at },
-    h("span", {}, date),
-    " ",
-    h("span", "clock", clock),
-  );
+  // A row that came with a date alone stands at its midnight, which is not when it happened.
+  const shown = clock !== "00:00:00" && [" ", h("span", "clock", clock)];
+  return h("time", { datetime: at, title: at }, h("span", {}, date), shown);
 }
 
 /** @param {number} bytes */
