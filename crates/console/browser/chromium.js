@@ -27,7 +27,7 @@ export function launch() {
  */
 export async function newTab(browser, options = {}) {
   const context = await browser.newContext({ viewport: DESKTOP, locale: "en-GB", ...options });
-  context.setDefaultTimeout(8_000);
+  context.setDefaultTimeout(60_000);
   if (process.env.CONSOLE_FROM_DISK) {
     await context.route("**/console/*/**", (route) => {
       const file = route

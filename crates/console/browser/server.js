@@ -14,7 +14,7 @@ const BINARY =
   process.env.TALLYHOLD_BINARY ??
   fileURLToPath(new URL("../../../target/debug/tallyhold", import.meta.url));
 
-/** `books` takes everything. `core` has no such table, so a deposit of the kind `stuck` is a case. */
+/** `books` takes everything. `core` rejects a deposit of the kind `stuck`: a name is not JSON. */
 const config = (/** @type {string} */ folder) => `
 timezone = "Asia/Shanghai"
 [sinks.books]
@@ -26,7 +26,7 @@ ignore = ["deposit", "withdraw", "transfer", "settle", "reverse"]
 [[sinks.core.rules]]
 on = "deposit"
 when = { kind = "stuck" }
-sql = "update tallyhold_parked set tries = tries where 0 and :account"
+sql = "select json(:account)"
 `;
 
 export async function startServer() {

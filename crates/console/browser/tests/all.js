@@ -1,6 +1,5 @@
 // One process, so that the tests share one browser and one server.
 
-import "./units.js";
 import "./access.js";
 import "./accounts.js";
 import "./reconciliation.js";

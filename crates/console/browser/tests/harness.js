@@ -9,8 +9,9 @@ import { startServer } from "../server.js";
 /** @typedef {import("../chromium.js").Page} Page */
 
 const [server, browser] = await Promise.all([startServer(), launch()]);
-after(() => Promise.all([browser.close(), server.stop()]));
-await fill(server);
+const stop = () => Promise.all([browser.close(), server.stop()]);
+await fill(server).catch((error) => stop().then(() => Promise.reject(error)));
+after(stop);
 
 export { server };
 
