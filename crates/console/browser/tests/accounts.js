@@ -77,6 +77,28 @@ inBrowser(
   },
 );
 
+inBrowser(
+  "a long imported history is drawn by month, as far as its balance is known",
+  async (page) => {
+    const row = (/** @type {number} */ n) => ({
+      op: "record",
+      id: `r${n}`,
+      account: "old",
+      asset: "CNY",
+      amount: "0.10",
+      at: new Date(Date.UTC(2020, 0, 1, 4 * n)).toISOString(),
+    });
+    await server.apply(Array.from({ length: 5001 }, (_, n) => row(n)));
+    const chart = page.locator(".chart").first();
+    await visit(page, "#/accounts/old");
+    assert.match(await chart.innerText(), /net of the period 500\.10\s+2022-04-30/);
+    await server.apply([{ ...row(5001), balance: "900" }]);
+    await visit(page, "#/accounts/old?to=2022-04-30");
+    await chart.getByRole("img").press("ArrowLeft");
+    assert.match(await chart.innerText(), /Imported 892\.20\s+2022-03-31/);
+  },
+);
+
 inBrowser("every filter reaches the server, and a wrong one can be mended", async (page) => {
   const query = new URLSearchParams({
     from: "2025-01-01",

@@ -12,6 +12,7 @@ import { chart } from "../ui/chart.js";
 import { card, columns, later, tabs } from "../ui/parts.js";
 
 const ENTRIES_MAX = 200;
+const SEARCHED_ROWS_MAX = 5000;
 const DAILY_MONTHS_MAX = 6;
 const MONTHS_MAX = 240;
 const DAY_MS = 86_400_000;
@@ -71,25 +72,22 @@ async function balanceChart(address, scope, asset, books) {
       const { source, months } = book;
       // Every call sees the ledger as the first did, so that the steps add up while writes go on.
       const asked = { ...scope, asset, source, as_of: months.as_of };
-      const [{ from, to, ...rest }, isImported] = [
-        /** @type {Query} */ (asked),
-        source === "imported",
-      ];
-      /** @type {[PastBalances, [number, Money][]]} */
-      const [{ balances }, steps] = await Promise.all([
-        get(`${address}/balance`, { ...rest, at: lastMoment(to) }),
+      const [end, steps] = await Promise.all([
+        endOf(address, asked, asset, book),
         stepsOf(address, asked, asset, book),
       ]);
-      let balance = balances[asset]?.[isImported ? "imported" : "total"] ?? "0";
+      let { balance } = end;
       /** @type {Point[]} */
       const points = [];
       for (const [x, moved] of steps) {
         if (points.at(-1)?.x !== x) points.push({ x, y: Number(balance), text: grouped(balance) });
         balance = add(balance, negate(moved));
       }
-      const isSummed = isImported && balances[asset]?.imported_basis === "sum";
-      const label = isSummed ? t("Imported, from zero") : word("source", source);
-      return { label, tone: isImported ? "second" : "first", points: points.reverse() };
+      return {
+        label: end.label,
+        tone: source === "ledger" ? "first" : "second",
+        points: points.reverse(),
+      };
     }),
   );
   const xs = series.flatMap((it) => it.points.map(({ x }) => x));
@@ -98,6 +96,42 @@ async function balanceChart(address, scope, asset, books) {
   const name = (/** @type {number} */ x) =>
     isBrief ? new Date(x).toISOString().slice(5, 16).replace("T", " ") : dateAt(x);
   return chart("steps", t("Balance over time, {asset}", { asset }), series, name);
+}
+
+/**
+ * Where a line ends, and what it is a line of.
+ * @param {string} address
+ * @param {Query} asked
+ * @param {string} asset
+ * @param {Book} book
+ */
+async function endOf(
+  address,
+  asked,
+  asset,
+  {
+    source,
+    months: {
+      totals: { [asset]: total },
+    },
+  },
+) {
+  // The server would read every imported row in search of a balance that seemingly none supplies.
+  if (source === "imported" && total && total.count > SEARCHED_ROWS_MAX) {
+    /** @type {HistoryPage} */
+    const { entries } = await get(address, { ...asked, limit: ENTRIES_MAX, totals: "false" });
+    if (entries.every((it) => it.balance === null)) {
+      return { balance: net(total), label: t("Imported, net of the period") };
+    }
+  }
+  const { from, to, ...rest } = asked;
+  /** @type {PastBalances} */
+  const {
+    balances: { [asset]: past },
+  } = await get(`${address}/balance`, { ...rest, at: lastMoment(to) });
+  const isSummed = past?.imported_basis === "sum";
+  const balance = (source === "ledger" ? past?.total : past?.imported) ?? "0";
+  return { balance, label: isSummed ? t("Imported, from zero") : word("source", source) };
 }
 
 /**

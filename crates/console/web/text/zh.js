@@ -134,6 +134,7 @@ export const CHINESE = {
     "所选期间和资产的全部明细，含期初和期末余额。",
   From: "开始日期",
   History: "交易明细",
+  "Imported, net of the period": "导入（期间累计净额）",
   "Imported, from zero": "导入（从零累计）",
   "Largest amount": "最大金额",
   "Last month": "上月",
