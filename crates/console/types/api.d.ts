@@ -55,6 +55,14 @@ interface Source {
   error: string | null;
 }
 
+interface ClusterNode {
+  node: number;
+  address: string;
+  role: string;
+  sequence: number | null;
+  problem: string | null;
+}
+
 interface CaseBrief {
   id: string;
   summary: string;

@@ -43,7 +43,7 @@ inBrowser(
   async (page) => {
     await visit(page, "#/accounts/ada");
     const balances = await page.locator(".figures").innerText();
-    assert.match(balances, /19,703\.00 CNY\s+Available 19,000\.00\s*Frozen 703\.00/);
+    assert.match(balances, /19,703\.00 CNY\s+Available\s+19,000\.00 CNY\s+Frozen\s+703\.00/);
 
     assert.deepEqual(await rows(card(page, "Open holds")), ["order-1 Never 703.00 CNY"]);
 

@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { t } from "../core/language.js";
 import { grouped, isZero } from "../core/money.js";
 import { href } from "../core/route.js";
-import { can } from "../core/session.js";
+import { can, session } from "../core/session.js";
 import { attachments } from "../ui/attachments.js";
 import { button, confirmed } from "../ui/forms.js";
 import {
@@ -60,7 +60,8 @@ export async function accountPage(place) {
     state && badge("account", state),
     account?.channel && badge("account", "channel"),
   ];
-  const balances = Object.entries(account?.balances ?? {}).map(([asset, it]) => balance(asset, it));
+  const held = Object.entries(account?.balances ?? {});
+  const balances = held.map(([asset, it]) => balance(asset, it, held.length === 1));
   const isFrozen = Object.values(account?.balances ?? {}).some((it) => !isZero(it.frozen));
   return {
     title: name,
@@ -68,7 +69,7 @@ export async function accountPage(place) {
       heading(dotted(t("Account"), ...owners), name, badges, account && actions(account)),
       balances.length > 0 && figures(balances),
       history.charts,
-      isFrozen && card(t("Open holds"), later(openHolds(name))),
+      isFrozen && can("GET /v1/holds") && card(t("Open holds"), later(openHolds(name))),
       history.entries,
       columns(details(account?.metadata), attachments({ account: name })),
     ],
@@ -78,16 +79,22 @@ export async function accountPage(place) {
 /**
  * @param {string} asset
  * @param {Balance} balance
+ * @param {boolean} isAlone Then there is room for each of its parts to stand by itself.
  */
-function balance(asset, { total, available, frozen, overdraft = "0" }) {
-  const part = (/** @type {string} */ label, /** @type {Money} */ amount) =>
-    h("span", "part", `${label} `, h("b", {}, grouped(amount)));
+function balance(asset, { total, available, frozen, overdraft = "0" }, isAlone) {
+  /** @type {[string, Money][]} */
   const parts = [
-    part(t("Available"), available),
-    part(t("Frozen"), frozen),
-    !isZero(overdraft) && part(t("Overdraft"), overdraft),
+    [t("Available"), available],
+    [t("Frozen"), frozen],
   ];
-  return figure(t("{asset} balance", { asset }), money(total, asset), parts);
+  if (!isZero(overdraft)) parts.push([t("Overdraft"), overdraft]);
+  const small = parts.map(([label, amount]) =>
+    h("span", "part", `${label} `, h("b", {}, grouped(amount))),
+  );
+  return [
+    figure(t("{asset} balance", { asset }), money(total, asset), !isAlone && small),
+    isAlone && parts.map(([label, amount]) => figure(label, money(amount, asset))),
+  ];
 }
 
 /** @param {Fields | null | undefined} metadata */
@@ -102,7 +109,9 @@ function actions({ account, status, channel }) {
       t("Reconciliation"),
     );
   }
-  if (status === "closed" || !can("POST /v1/operations")) return null;
+  // A server that keeps only history moves no money, so there is nothing to block.
+  if (status === "closed" || session().mode === "history" || !can("POST /v1/operations"))
+    return null;
   const [title, question, wanted, look] =
     status === "open"
       ? [

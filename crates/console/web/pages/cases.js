@@ -79,7 +79,7 @@ export async function casesPage({ query: { state = "open", kind, cursor } }) {
         class: "number minor",
         cell: (it) => amount(differenceOf(it)?.ours[0]),
       },
-      { label: t("Opened"), class: "when", cell: (it) => time(it.opened_at) },
+      { label: t("Opened"), class: "when number", cell: (it) => time(it.opened_at) },
       state === "all" && { label: t("State"), cell: (it) => badge("case", it.state) },
     ],
     state === "open" ? t("Nothing is waiting") : t("No cases."),

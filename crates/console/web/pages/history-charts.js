@@ -14,7 +14,10 @@ import { card, columns, later, tabs } from "../ui/parts.js";
 const ENTRIES_MAX = 200;
 const SEARCHED_ROWS_MAX = 5000;
 const DAILY_MONTHS_MAX = 6;
+const MONTHS_DEFAULT = 24;
 const MONTHS_MAX = 240;
+/** More bars than this would be too thin to tell apart. */
+const BARS_MAX = 36;
 const DAY_MS = 86_400_000;
 
 /** @typedef {{ source: "ledger" | "imported", months: Groups }} Book */
@@ -56,7 +59,10 @@ async function charts(address, { from, to, tz, as_of, asset: only, source: chose
       later(balanceChart(address, scope, asset, moved), "drawing"),
       choice,
     ),
-    card(t("Monthly income and spending, {asset}", { asset }), monthsChart(asset, moved)),
+    card(
+      t("Monthly income and spending, {asset}", { asset }),
+      monthsChart(asset, moved, from ? MONTHS_MAX : MONTHS_DEFAULT),
+    ),
   );
 }
 
@@ -175,15 +181,16 @@ async function stepsOf(address, asked, asset, { months }) {
 /**
  * @param {string} asset
  * @param {Book[]} books
+ * @param {number} limit So many of the latest months.
  */
-function monthsChart(asset, books) {
+function monthsChart(asset, books, limit) {
   const groups = books
     .flatMap((book) => book.months.groups)
     .filter((it) => Object.hasOwn(it.totals, asset));
   const byMonth = Map.groupBy(groups, (group) => group.key);
   const keys = [...byMonth.keys()].sort();
   const months = keys.slice(-1);
-  while (months.length < MONTHS_MAX && (months[0] ?? "") > (keys[0] ?? "")) {
+  while (months.length < limit && (months[0] ?? "") > (keys[0] ?? "")) {
     months.unshift(addMonths(months[0] ?? "", -1));
   }
   const points = (/** @type {"in" | "out"} */ way) =>
@@ -196,7 +203,7 @@ function monthsChart(asset, books) {
     { label: t("Money out"), tone: "third", points: points("out") },
   ];
   return chart(
-    "bars",
+    months.length > BARS_MAX ? "line" : "bars",
     t("Monthly income and spending, {asset}", { asset }),
     series,
     (x) => months[x] ?? "",

@@ -151,33 +151,28 @@ function entryDialog(entry) {
  * @param {string} address
  * @param {Query} query
  */
-function exportDialog(address, query) {
-  const { from, to, tz, asset, source, as_of } = query;
-  const choice = (
-    /** @type {string} */ title,
-    /** @type {string} */ about,
-    /** @type {string} */ call,
-    /** @type {Query} */ asked,
-  ) =>
-    h(
-      "section",
-      "stack",
-      h("div", {}, h("h3", {}, title), h("p", "below", about)),
-      row(
-        downloadButton("CSV", `${address}/${call}`, { ...asked, format: "csv" }),
-        downloadButton("Excel", `${address}/${call}`, { ...asked, format: "xlsx" }),
-      ),
+function exportDialog(address, { cursor, limit, ...filters }) {
+  const { from, to, tz, asset, source, as_of } = filters;
+  /** @type {(title: string, about: string, call: string, asked: Query) => Child} */
+  const choice = (title, about, call, asked) => {
+    const formats = Object.entries({ csv: "CSV", xlsx: "Excel" });
+    const buttons = formats.map(([format, label]) =>
+      downloadButton(label, `${address}/${call}`, { ...asked, format }),
     );
-  dialog(t("Export"), () =>
-    h(
-      "div",
-      "stack",
-      choice(
-        t("Statement"),
-        t("Every row of the chosen period and asset, between the opening and the closing balance."),
-        "statement",
-        { from, to, tz, asset, source, as_of },
-      ),
-    ),
+    return h(
+      "section",
+      "export",
+      h("div", {}, h("h3", {}, title), h("p", "below", about)),
+      row(buttons),
+    );
+  };
+  const filtered = t("Every entry that passes the filters, on all pages.");
+  const whole = t(
+    "Every row of the chosen period and asset, between the opening and the closing balance.",
   );
+  dialog(t("Export"), () => [
+    can("GET /v1/accounts/{account}/history/export") &&
+      choice(t("These entries"), filtered, "export", filters),
+    choice(t("Statement"), whole, "statement", { from, to, tz, asset, source, as_of }),
+  ]);
 }

@@ -5,11 +5,10 @@ import { fill, h } from "../core/dom.js";
 import { t, word } from "../core/language.js";
 import { grouped } from "../core/money.js";
 import { href } from "../core/route.js";
-import { can } from "../core/session.js";
+
 import { local } from "../core/time.js";
 import { chart } from "../ui/chart.js";
 import {
-  badge,
   card,
   columns,
   dotted,
@@ -21,8 +20,9 @@ import {
   table,
   twoLines,
 } from "../ui/parts.js";
-import { count, duration, link, money, time } from "../ui/values.js";
+import { duration, link, money, time } from "../ui/values.js";
 import { caseTitle } from "./case-words.js";
+import { connections } from "./connections.js";
 import { channelsTable } from "./reconciliation.js";
 
 const REFRESH_MS = 5000;
@@ -58,19 +58,16 @@ export async function overviewPage(left) {
 async function parts() {
   /** @type {Promise<Overview>} */
   const coming = get("/v1/overview");
-  /** @type {[Overview, { sinks: Sink[] }, CasesPage, { channels: Channel[] }, { events: FeedEvent[] }, { sources: Source[] }]} */
-  const [overview, { sinks }, { cases }, { channels }, { events }, { sources }] = await Promise.all(
-    [
-      coming,
-      get("/v1/sinks"),
-      get("/v1/cases", { state: "open", limit: ROWS }),
-      get("/v1/channels"),
-      coming.then((it) =>
-        get("/v1/feed", { after: Math.max(0, it.sequence - FEED_SPAN), limit: FEED_SPAN }),
-      ),
-      can("GET /v1/sources") ? get("/v1/sources") : { sources: [] },
-    ],
-  );
+  const feed = (/** @type {Overview} */ { sequence }) =>
+    get("/v1/feed", { after: Math.max(0, sequence - FEED_SPAN), limit: FEED_SPAN });
+  /** @type {[Overview, CasesPage, { channels: Channel[] }, { events: FeedEvent[] }, Child]} */
+  const [overview, { cases }, { channels }, { events }, connected] = await Promise.all([
+    coming,
+    get("/v1/cases", { state: "open", limit: ROWS }),
+    get("/v1/channels"),
+    coming.then(feed),
+    connections(),
+  ]);
   const all = (/** @type {string} */ section) => h("a", { href: href(section) }, t("See all"));
   return [
     overview.problem && notice("bad", t("The ledger is not taking writes."), overview.problem),
@@ -83,8 +80,7 @@ async function parts() {
       card(t("Latest operations"), eventsTable(events.slice(-ROWS).reverse())),
     ),
     card(t("Last reconciliation"), channelsTable(channels), all("reconciliation")),
-    card(t("Sinks"), sinksTable(sinks)),
-    sources.length > 0 && card(t("Kafka sources"), sourcesTable(sources)),
+    connected,
   ];
 }
 
@@ -207,40 +203,4 @@ function eventsTable(events) {
     ],
     t("Nothing has been booked lately."),
   );
-}
-
-/** @param {Sink[]} sinks */
-function sinksTable(sinks) {
-  const manual = (/** @type {Sink} */ it) =>
-    it.manual ? h("a", { href: href("cases", "", { kind: "sink" }) }, count(it.manual)) : count(0);
-  return table(
-    sinks,
-    [
-      { label: t("Sink"), cell: (it) => twoLines(it.name, dotted(it.database, it.error)) },
-      { label: t("State"), cell: (it) => badge("sink", it.state) },
-      { label: t("Events behind"), class: "number", cell: (it) => count(it.lag) },
-      {
-        label: t("Lag"),
-        class: "number minor",
-        cell: (it) => duration(it.lag ? it.lag_seconds : null),
-      },
-      { label: t("Parked"), class: "number minor", cell: (it) => count(it.parked) },
-      { label: word("count", "manual"), class: "number", cell: manual },
-    ],
-    t("No database is kept in step with this ledger."),
-  );
-}
-
-/** @param {Source[]} sources */
-function sourcesTable(sources) {
-  return table(sources, [
-    { label: t("Source"), cell: (it) => twoLines(it.name, it.error) },
-    { label: t("State"), cell: (it) => badge("sink", it.state) },
-    { label: t("Messages behind"), class: "number", cell: (it) => count(it.lag) },
-    {
-      label: t("Lag"),
-      class: "number minor",
-      cell: (it) => duration(it.lag ? it.lag_seconds : null),
-    },
-  ]);
 }

@@ -55,6 +55,11 @@ export const WORDS = {
     paused: ["Paused", "已暂停", "warn"],
     stopped: ["Stopped", "已停止", "bad"],
   },
+  node: {
+    leader: ["Leader", "主节点", "good"],
+    follower: ["Follower", "从节点"],
+    learner: ["Catching up", "追赶中", "info"],
+  },
   sync: {
     pending: ["Pending", "待同步", "info"],
     syncing: ["Syncing", "同步中", "info"],
