@@ -38,6 +38,7 @@ impl Clock {
 }
 
 /// A [`Clock`] that reads the system's.
+#[derive(Clone, Copy)]
 pub(crate) struct SystemClock {
     clock: Clock,
     is_off: bool,
@@ -47,6 +48,11 @@ impl SystemClock {
     pub fn new(booked: Time) -> Self {
         let (wall, uptime) = system();
         Self { clock: Clock::new(booked, wall, uptime), is_off: false }
+    }
+
+    /// Goes on from what another node has booked, if that is ahead.
+    pub fn catch_up(&mut self, booked: Time) {
+        self.clock.time = self.now().max(booked);
     }
 
     pub fn now(&mut self) -> Time {

@@ -10,7 +10,7 @@ use store::{DiskShelves, Store, StoreError};
 use tokio::sync::watch;
 
 use super::{Committed, Place, Proposer, Reign, Replica, Standing};
-use crate::clock::IDLE_WAKE;
+use crate::clock::{IDLE_WAKE, SystemClock};
 use crate::engine::Gauges;
 use crate::folder::Folder;
 use crate::import::Import;
@@ -63,6 +63,8 @@ pub(super) struct Applier {
     machine: Machine,
     shelves: Arc<DiskShelves>,
     progress: Progress,
+    /// It runs while others lead. One made at the election would follow a jump of the system's.
+    clock: SystemClock,
     options: Options,
     gauges: Arc<Gauges>,
     /// After the files, so that it stays locked until everything in it is closed.
@@ -86,9 +88,20 @@ impl Applier {
     ) -> (Self, watch::Receiver<Standing>) {
         let (standing, watched) = watch::channel(standing(&machine, None, false));
         let (upkeep, progress) = (Upkeep::new(options, gauges.clone()), Progress::default());
-        let reign = None;
+        let (reign, clock) = (None, SystemClock::new(machine.applied().time));
         (
-            Self { reign, upkeep, machine, shelves, progress, options, gauges, folder, standing },
+            Self {
+                reign,
+                upkeep,
+                machine,
+                shelves,
+                progress,
+                clock,
+                options,
+                gauges,
+                folder,
+                standing,
+            },
             watched,
         )
     }
@@ -123,7 +136,8 @@ impl Applier {
                 }
                 Ok(Job::Read(read)) => read(&self.machine),
                 Ok(Job::Lead(replica, reply)) => {
-                    let (engine, proposer) = Proposer::new(replica, &self.machine);
+                    self.clock.catch_up(self.machine.applied().time);
+                    let (engine, proposer) = Proposer::new(replica, &self.machine, self.clock);
                     self.reign.replace(proposer.reign()).inspect(Reign::end);
                     drop(reply.send(Ok((engine, proposer))));
                 }
@@ -165,6 +179,8 @@ impl Applier {
     }
 
     fn look_after(&mut self) -> Result<(), EngineError> {
+        // It may drift by a share of the time since it was last read.
+        self.clock.now();
         let lacks_room = self.upkeep.lacks_room();
         self.gauges.note(self.machine.ledger(), lacks_room);
         // Nobody waits for a change, so nobody is woken.

@@ -125,14 +125,13 @@ pub struct Proposer {
 }
 
 impl Proposer {
-    pub(super) fn new(replica: Replica, machine: &Machine) -> (Engine, Self) {
+    pub(super) fn new(replica: Replica, machine: &Machine, clock: SystemClock) -> (Engine, Self) {
         let (ledger_id, sequence) = (machine.store().ledger_id(), machine.ledger().sequence());
         let (engine, queue, pulse) =
             Engine::new(ledger_id, sequence, replica.0.queue_bytes, replica.0.gauges.clone());
         let state = State { pulse: Some(pulse), waiting: VecDeque::new(), confirmed: Ticket(0) };
         let (state, jobs) = (Mutex::new(state), replica.0.jobs.clone());
         let reign = Reign(Arc::new(Shared { state, has_room: Condvar::new(), jobs }));
-        let clock = SystemClock::new(machine.applied().time);
         (engine, Self { queue, closing: false, clock, reign, replica })
     }
 
