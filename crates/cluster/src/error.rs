@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use engine::{BackupError, EngineError, QueryError, Unavailable};
+use engine::{BackupError, EngineError, Unavailable};
 use journal::JournalError;
 
 use crate::NodeId;
@@ -47,8 +47,6 @@ pub enum ClusterError {
     Blobs(#[from] blobs::BlobError),
     #[error(transparent)]
     Unavailable(#[from] Unavailable),
-    #[error(transparent)]
-    Query(#[from] QueryError),
 }
 
 pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> ClusterError {

@@ -76,8 +76,9 @@ async fn trim(own: &Node, raft: &Raft) {
 }
 
 async fn tend(own: &Node, now: &Metrics, before: &Metrics) -> Result<(), ChangeError> {
-    if own.0.machine.replica.standing().lacks_room {
-        return own.hand_over(None).await.map(drop);
+    // If every voter's disk is full, the way out is to give a new node its vote.
+    if own.0.machine.replica.standing().lacks_room && own.hand_over(None).await.is_ok() {
+        return Ok(());
     }
     let membership = now.membership_config.membership();
     // The leader that began this change did not live to finish it.

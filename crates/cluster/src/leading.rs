@@ -18,7 +18,7 @@ use crate::{Node, Peer};
 
 pub(crate) const LOOK_EVERY: Duration = Duration::from_millis(20);
 /// A call that has waited this long is told that its outcome is unknown.
-const CALL_TIME_MAX: Duration = Duration::from_secs(10);
+pub(crate) const CALL_TIME_MAX: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub enum Route {
@@ -73,12 +73,12 @@ pub(crate) async fn keep_route(own: &Node, raft: &Raft) -> Infallible {
             own.route_there(own.peer(id, member));
         } else if leader.is_some() {
             own.route_nowhere("this node is being sent the ledger");
-        } else if metrics.last_applied.is_none() {
+        } else if own.0.machine.position().applied.is_none() {
             own.route_nowhere(
                 "this node waits for the cluster to take it in; if the cluster formed without it, or \
                  it has lost its folder, use `tallyhold cluster add` or `replace` on a member",
             );
-        } else if membership.get_node(&own.id()).is_none() {
+        } else if metrics.last_applied.is_some() && membership.get_node(&own.id()).is_none() {
             own.route_nowhere("this node is not a member of the cluster");
         } else if !own.is_stepping_aside() {
             own.route_nowhere("this node knows of no leader that a majority follows");

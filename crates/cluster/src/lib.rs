@@ -14,6 +14,7 @@
 //!   the membership records and every call names. A wiped node has another, so nobody asks its vote.
 
 mod config;
+mod dial;
 mod error;
 mod files;
 mod forming;

@@ -13,6 +13,7 @@ use engine::LedgerId;
 use openraft::raft::{AppendEntriesRequest, TransferLeaderRequest, VoteRequest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
@@ -24,7 +25,6 @@ use crate::{Node, NodeId};
 
 /// How long the other node may be silent.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
-const CONNECT_TIME_MAX: Duration = Duration::from_secs(1);
 /// How often a node that works on a slow call says so.
 const SIGN_OF_LIFE_EVERY: Duration = Duration::from_millis(500);
 /// A long message must move at least this much within [`PATIENCE`].
@@ -99,13 +99,19 @@ impl Node {
 impl Peer {
     /// A connection that the peer will serve as one of a client's own.
     pub async fn forward(&self, purpose: Purpose) -> io::Result<Stream> {
-        Ok(self.open(purpose).await?.stream)
+        let stream = self.open(purpose).await?.stream;
+        // A call may rightly be silent for minutes, and the leader's own calls may still arrive
+        // when ours no longer do. So only the system can tell that this connection has been cut.
+        let socket = SockRef::from(stream.get_ref().0);
+        socket
+            .set_tcp_keepalive(&TcpKeepalive::new().with_time(PATIENCE).with_interval(PATIENCE))?;
+        #[cfg(target_os = "linux")]
+        socket.set_tcp_user_timeout(Some(crate::leading::CALL_TIME_MAX))?;
+        Ok(stream)
     }
 
     pub(crate) async fn open(&self, purpose: Purpose) -> io::Result<Link> {
-        // The name is looked up each time, so that a node may come back at another address.
-        let stream = within(CONNECT_TIME_MAX, TcpStream::connect(&*self.address)).await?;
-        stream.set_nodelay(true)?;
+        let stream = self.own.0.dialer.connect(&self.address).await?;
         let tls = &self.own.0.tls;
         let stream = within(PATIENCE, tls.connector.connect(tls.name.clone(), stream)).await;
         let mut link = Link::new(stream.map_err(explain_handshake)?.into());

@@ -61,7 +61,13 @@ impl Node {
         }
         let member = Member { address, incarnation: found.incarnation, replaces };
         tracing::info!(node = id, address = member.address, replaces, "adding a node");
-        self.change(Change::SetNodes(BTreeMap::from([(id, member)]))).await
+        self.change(Change::SetNodes(BTreeMap::from([(id, member)]))).await?;
+        // A node that votes already will never catch up as a learner.
+        let has_vote = membership.voter_ids().any(|voter| voter == id);
+        match replaces.filter(|old| has_vote && membership.get_node(old).is_some()) {
+            Some(old) => self.remove(old).await,
+            None => Ok(()),
+        }
     }
 
     pub async fn remove(&self, id: NodeId) -> Result<(), ChangeError> {

@@ -1,6 +1,7 @@
 //! Raft's calls to another node.
 
 use std::io;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
@@ -12,45 +13,88 @@ use openraft::type_config::alias::SnapshotOf;
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use serde::de::DeserializeOwned;
 
+use crate::config::NODES_MAX;
 use crate::link::{Call, Link};
 use crate::snapshot::{self, Content};
 use crate::types::{Member, Types, Vote};
 use crate::{Node, NodeId, Peer, Purpose};
 
-pub(crate) struct Network(pub Node);
+/// Enough for the entries, heartbeats and votes of the largest cluster.
+const IDLE_MAX: usize = 3 * NODES_MAX;
+
+/// Raft makes a new client for each vote that it asks, and ignores an answer that comes after its
+/// next attempt. If each had to connect, nodes that are slow to do so would never elect a leader.
+#[derive(Clone)]
+pub(crate) struct Network {
+    own: Node,
+    /// Connections that have no call on them, the latest last.
+    idle: Arc<Mutex<Vec<(Member, Link)>>>,
+}
 
 pub(crate) struct Client {
+    network: Network,
+    member: Member,
     peer: Peer,
-    /// Put back only after a whole answer, since Raft may drop a call at any point.
-    link: Option<Link>,
+}
+
+impl Network {
+    pub fn new(own: Node) -> Self {
+        Self { own, idle: Arc::default() }
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<(Member, Link)>> {
+        self.idle.lock().expect("nothing panics while it holds the connections")
+    }
+
+    fn take(&self, member: &Member) -> Option<Link> {
+        let mut idle = self.idle();
+        let latest = idle.iter().rposition(|(to, _)| to == member)?;
+        Some(idle.remove(latest).1)
+    }
+
+    fn put_back(&self, member: Member, link: Link) {
+        let mut idle = self.idle();
+        if idle.len() == IDLE_MAX {
+            idle.remove(0);
+        }
+        idle.push((member, link));
+    }
 }
 
 impl RaftNetworkFactory<Types> for Network {
     type Network = Client;
 
     async fn new_client(&mut self, id: NodeId, member: &Member) -> Client {
-        Client { peer: self.0.peer(id, member), link: None }
+        Client { network: self.clone(), member: member.clone(), peer: self.own.peer(id, member) }
     }
 }
 
 impl Client {
-    async fn exchange<T: DeserializeOwned>(&mut self, call: &Call) -> io::Result<T> {
-        let mut link = match self.link.take() {
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        link: Option<Link>,
+        call: &Call,
+    ) -> io::Result<T> {
+        let mut link = match link {
             Some(link) => link,
             None => self.peer.open(Purpose::Calls).await?,
         };
         link.send(call).await?;
         let answer = link.receive().await?;
-        self.link = Some(link);
+        self.network.put_back(self.member.clone(), link);
         Ok(answer)
     }
 
-    async fn call<T: DeserializeOwned>(&mut self, call: Call) -> Result<T, RPCError<Types>> {
-        let was_open = self.link.is_some();
-        let mut answer = self.exchange(&call).await;
-        // The peer may have closed a connection that stood idle. Each call can be repeated.
-        if was_open && answer.as_ref().is_err_and(|it| it.kind() != io::ErrorKind::TimedOut) {
-            answer = self.exchange(&call).await;
+    async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T, RPCError<Types>> {
+        let link = self.network.take(&self.member);
+        let was_open = link.is_some();
+        let mut answer = self.exchange(link, &call).await;
+        if let Some(failure) = answer.as_ref().err().map(io::Error::kind) {
+            self.network.idle().retain(|(to, _)| *to != self.member);
+            // The peer may have closed a connection that stood idle. Each call can be repeated.
+            if was_open && failure != io::ErrorKind::TimedOut {
+                answer = self.exchange(None, &call).await;
+            }
         }
         self.peer.own.note_contact(self.peer.id, answer.as_ref().err());
         answer.map_err(|error| Unreachable::new(&error).into())

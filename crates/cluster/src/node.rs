@@ -16,6 +16,7 @@ use tokio::sync::{Notify, SetOnce, mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use crate::dial::Dialer;
 use crate::error::at;
 use crate::files::Files;
 use crate::log::{self, Log};
@@ -42,6 +43,7 @@ pub struct Node(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub config: Config,
     pub data: PathBuf,
+    pub dialer: Dialer,
     pub tls: Tls,
     pub log: Log,
     pub machine: StateMachine,
@@ -93,6 +95,7 @@ impl Running {
         let (forwarded, connections) = mpsc::channel(64);
         let node = Node(Arc::new(Shared {
             data: data.into(),
+            dialer: Dialer::default(),
             tls: Tls::new(&config.secret),
             config,
             log,
@@ -160,7 +163,7 @@ impl Node {
     async fn take_part(&self) -> Result<std::convert::Infallible, ClusterError> {
         forming::form(self).await?;
         let (network, log, machine) =
-            (Network(self.clone()), self.0.log.clone(), self.0.machine.clone());
+            (Network::new(self.clone()), self.0.log.clone(), self.0.machine.clone());
         let raft = Raft::new(self.id(), self.raft_config().into(), network, log, machine).await;
         let raft = raft.map_err(|error| ClusterError::Raft(error.to_string()))?;
         assert!(self.0.raft.set(raft.clone()).is_ok(), "Raft starts once");

@@ -98,19 +98,14 @@ async fn answer_calls(own: &Node, mut link: Link) -> io::Result<()> {
                 if !request.entries.is_empty() {
                     within(PATIENCE, catch_up(own)).await?;
                 }
-                let answer = raft.append_entries(request).await.map_err(io::Error::other)?;
+                let answer = in_time(raft.append_entries(request)).await?;
                 let answer: StreamAppendResult<Types> = answer.map_err(Into::into);
                 link.send(&answer).await?;
             }
-            Call::Vote(request) => {
-                link.send(&raft.vote(request).await.map_err(io::Error::other)?).await?;
-            }
-            Call::PreVote(request) => {
-                link.send(&raft.pre_vote(request).await.map_err(io::Error::other)?).await?;
-            }
+            Call::Vote(request) => link.send(&in_time(raft.vote(request)).await?).await?,
+            Call::PreVote(request) => link.send(&in_time(raft.pre_vote(request)).await?).await?,
             Call::TakeOver(request) => {
-                let answer = raft.handle_transfer_leader(request).await;
-                link.send(&answer.map_err(io::Error::other)?).await?;
+                link.send(&in_time(raft.handle_transfer_leader(request)).await?).await?;
             }
             Call::Snapshot => return snapshot::receive(link, own).await,
             Call::CompareFiles(digests) => link.send(&files.differing(&digests)).await?,
@@ -122,6 +117,15 @@ async fn answer_calls(own: &Node, mut link: Link) -> io::Result<()> {
             Call::GatherFiles => link.send_outcome(own.gather_files()).await?,
         }
     }
+}
+
+/// Raft's answer waits for the disk, which may be full. The caller gives up and calls again, so
+/// waiting longer than it does would leave a connection behind each time.
+async fn in_time<T, E>(call: impl Future<Output = Result<T, E>>) -> io::Result<T>
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
+    within(PATIENCE, async { call.await.map_err(io::Error::other) }).await
 }
 
 async fn catch_up(own: &Node) -> io::Result<()> {

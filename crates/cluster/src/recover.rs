@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use engine::Head;
 use engine::replica::Place;
+use engine::{EngineError, Head};
 
 use crate::error::at;
 use crate::node::open_replica;
@@ -36,7 +36,7 @@ pub fn recover(data: &Path) -> Result<Head, ClusterError> {
             replica.checkpoint(Place::default()).wait()?;
         }
         std::fs::remove_dir_all(&folder).map_err(at(&folder))?;
-        Ok(replica.head()?)
+        Ok(Head::of(&replica.view().wait()?).map_err(EngineError::from)?)
     })();
     replica.close()?;
     outcome

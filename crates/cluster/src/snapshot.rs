@@ -93,7 +93,12 @@ pub(crate) async fn receive(mut link: Link, own: &Node) -> io::Result<()> {
     let mut turn = None;
     let last_event = async {
         turn = Some(own.0.receiving.lock().await);
-        Ok(own.0.machine.replica.standing().sequence)
+        let standing = own.0.machine.replica.standing();
+        // The leader would copy its state in vain, and an installation that fails stops this node.
+        if standing.lacks_room {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        Ok(standing.sequence)
     };
     link.send_outcome(last_event).await?;
     let Label { vote, position, admin_token } = link.receive_outcome().await?;

@@ -95,11 +95,15 @@ impl Peer {
 
 impl Node {
     pub(crate) async fn describe(&self) -> Description {
-        let (replica, identity) = (self.0.machine.replica.clone(), self.0.log.identity());
+        let (replica, identity) = (&self.0.machine.replica, self.0.log.identity());
         let (standing, is_member) =
             (replica.standing(), self.0.machine.position().applied.is_some());
-        let head = tokio::task::spawn_blocking(move || replica.head().ok());
-        let head = within(HEAD_TIME_MAX, async { Ok(head.await?) }).await.ok().flatten();
+        // No thread waits for the view, or each call during an installation would take another.
+        let head = async {
+            let view = replica.view().await.ok()?;
+            tokio::task::spawn_blocking(move || Head::of(&view)).await.ok()?.ok()
+        };
+        let head = tokio::time::timeout(HEAD_TIME_MAX, head).await.ok().flatten();
         let admin_token = is_member.then(|| self.0.admin_token.get().ok()).flatten();
         Description {
             node: identity.node,

@@ -86,12 +86,16 @@ impl Header {
         file.write_all(&[blake3::hash(&bytes).as_bytes(), &bytes[..]].concat())?;
         file.sync_all()?;
         fs::rename(folder.join(NEXT_HEADER), folder.join(HEADER))?;
-        File::open(folder)?.sync_all()
+        sync_names(folder)
     }
 
     fn memory(&self) -> Memory {
         Memory { purged: self.purged, vote: self.vote, ..Memory::default() }
     }
+}
+
+fn sync_names(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
 }
 
 /// Starting a new journal here would drop, in silence, entries that were promised.
@@ -139,10 +143,10 @@ impl Disk {
     ) -> Result<(Self, Memory), ClusterError> {
         let folder = data.join(FOLDER);
         let files = OsDisk::open(folder.join(JOURNAL)).map_err(at(&folder))?;
-        let header = match Header::read(&folder)? {
-            Some(header) if header.identity.node == node => {
-                check_has_journal(&files).map(|()| header)?
-            }
+        let found = Header::read(&folder)?;
+        let is_new = found.as_ref().is_none_or(|header| header.identity.node != node);
+        let header = match found {
+            Some(header) if !is_new => check_has_journal(&files).map(|()| header)?,
             Some(Header { identity, vote, .. }) if is_member || vote.is_some() => {
                 return Err(ClusterError::OtherNode { held: identity.node, given: node });
             }
@@ -166,7 +170,9 @@ impl Disk {
         if let Some(torn) = recovery.torn_tail {
             tracing::warn!(file = %torn.file.display(), "set aside the torn end of the cluster's log, which a crash cut short");
         }
-        header.write(&folder).map_err(at(&folder.join(HEADER)))?;
+        // A member must be able to start on a full disk. A crash may have left a rename unsynced.
+        let kept = if is_new { header.write(&folder) } else { sync_names(&folder) };
+        kept.map_err(at(&folder.join(HEADER)))?;
         Ok((Self { folder, header, journal, records, buffer: Vec::new() }, memory))
     }
 

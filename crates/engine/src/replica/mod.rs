@@ -20,14 +20,12 @@ use std::thread::JoinHandle;
 use applier::{Applier, Job};
 use model::Time;
 pub use reign::{Proposal, Proposer, Reign, Ticket};
-use store::LedgerId;
+use store::{LedgerId, View};
 use tokio::sync::watch;
 
 use crate::engine::Gauges;
 use crate::folder::{Folder, io_error};
-use crate::{
-    BackupError, Engine, EngineError, Export, Head, Machine, Options, Pending, QueryError,
-};
+use crate::{BackupError, Engine, EngineError, Export, Machine, Options, Pending};
 
 /// A point in the cluster's log.
 #[derive(Clone, Debug, Default)]
@@ -131,9 +129,9 @@ impl Replica {
         self.inspect(|machine| (Export::of(machine), machine.place.clone()))
     }
 
-    /// This copy's head, which may be behind the cluster's. It blocks.
-    pub fn head(&self) -> Result<Head, QueryError> {
-        Ok(Head::of(&self.inspect(|machine| machine.store().view([])).wait()?)?)
+    /// This copy's events, which may be behind the cluster's.
+    pub fn view(&self) -> Pending<View> {
+        self.inspect(|machine| machine.store().view([]))
     }
 
     /// Begins a reign, which ends any before it. The caller leads, and has applied every entry that

@@ -21,6 +21,7 @@ use super::body::{self, NeverShed};
 use super::error::Error;
 use super::guard::bearer_token;
 use super::status;
+use crate::Context;
 use crate::failover::{Front, Reached, Target};
 
 /// How often a request has been passed on. Two nodes may each take the other for the leader.
@@ -66,9 +67,7 @@ async fn dispatch(State(forwarder): State<Arc<Forwarder>>, mut request: Request)
         let connect = |leader| forwarder.connect(leader, hops);
         let (mut sender, leader) = match front.reach(connect).await {
             Ok(Reached::There(sender, leader)) => (sender, leader),
-            Ok(Reached::Here(_, router)) => {
-                return TowerToHyperService::new(router).call(request).await.into_response();
-            }
+            Ok(Reached::Here(context, router)) => return answer(&context, router, request).await,
             Err(why) => return no_leader(why).before_reading(&request).into_response(),
         };
         match sender.try_send_request(request).await.map_err(|mut error| error.take_message()) {
@@ -86,6 +85,20 @@ async fn dispatch(State(forwarder): State<Arc<Forwarder>>, mut request: Request)
             }
         }
     }
+}
+
+/// Tokens are kept in memory, where a leader that has been deposed unawares has old ones. So what
+/// rests on them alone is sent only once a read has shown that this node still leads.
+async fn answer(context: &Context, router: Router, request: Request) -> Response {
+    let is_about_tokens = request.method() == Method::GET
+        && matches!(request.uri().path(), "/v1/tokens" | "/v1/whoami");
+    let reply = TowerToHyperService::new(router).call(request).await.into_response();
+    if (is_about_tokens || reply.status() == StatusCode::UNAUTHORIZED)
+        && let Err(deposed) = context.service.engine().read(|_| ()).await
+    {
+        return Error::from(deposed).closing().into_response();
+    }
+    reply
 }
 
 fn no_leader(why: String) -> Error {
