@@ -10,6 +10,8 @@ enum Task {
     Dist(xtask::dist::Options),
     /// Time Tallyhold and its peers side by side, and print a Markdown table.
     Bench(xtask::bench::Options),
+    /// Time three nodes and their failover, beside one node and three of TigerBeetle.
+    BenchCluster(xtask::bench::cluster::Options),
     /// Time reading and matching bank statements beside DuckDB and mt-940.
     BenchReconcile(xtask::bench::reconcile::Options),
     /// Time the sinks against PostgreSQL, and print a Markdown table.
@@ -28,6 +30,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Dist(options) => xtask::dist::run(&options),
         Task::Bench(options) => xtask::bench::run(&options),
+        Task::BenchCluster(options) => xtask::bench::cluster::run(&options),
         Task::BenchReconcile(options) => xtask::bench::reconcile::run(&options),
         Task::BenchSinks(options) => xtask::bench::sinks::run(&options),
         Task::BenchKafka(options) => xtask::bench::kafka::run(&options),

@@ -4,6 +4,7 @@
 //! peer timed beside ours. `rows` says what is compared, `ours` and `peers` measure, and `table`
 //! judges and prints.
 
+pub mod cluster;
 pub mod history;
 pub mod kafka;
 mod ours;

@@ -49,12 +49,17 @@ impl Process {
         Ok(())
     }
 
-    /// Sends a signal and waits for the process to end. One that will not is killed.
-    pub fn stop(&mut self, signal: Signal) -> Result<ExitStatus> {
+    pub fn signal(&mut self, signal: Signal) -> Result<()> {
         // Once a child has been waited for, its number may belong to another process.
         if self.child.try_wait()?.is_none() {
             kill(Pid::from_raw(self.child.id().try_into()?), signal)?;
         }
+        Ok(())
+    }
+
+    /// Sends a signal and waits for the process to end. One that will not is killed.
+    pub fn stop(&mut self, signal: Signal) -> Result<ExitStatus> {
+        self.signal(signal)?;
         let started = Instant::now();
         while self.child.try_wait()?.is_none() {
             if started.elapsed() > PATIENCE {

@@ -1,5 +1,6 @@
 //! `tallyhold serve`.
 
+use std::net::SocketAddr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,6 +14,8 @@ use walkdir::WalkDir;
 
 use super::{Process, free_addresses, new_folder};
 
+const CONFIG_FILE: &str = "tallyhold.toml";
+
 pub struct Tallyhold {
     pub target: Target,
     pub process: Process,
@@ -23,16 +26,43 @@ pub struct Tallyhold {
 impl Tallyhold {
     /// Starts `binary` on an empty data folder, and waits until it takes writes.
     pub fn start(binary: &Path, scratch: &Path) -> Result<Self> {
+        let mut server = Self::spawn(binary, scratch, free_addresses()?, new_secret(), "")?;
+        server.await_ready().map(|()| server)
+    }
+
+    /// The nodes 1, 2 and 3 of a new cluster, likewise.
+    pub fn start_cluster(binary: &Path, scratch: &Path) -> Result<Vec<Self>> {
+        let ([one, two, three, ports @ ..], token) = (free_addresses::<9>()?, new_secret());
+        let members = format!("members = {{ 1 = '{one}', 2 = '{two}', 3 = '{three}' }}");
+        let spawn = |(node, &ports)| {
+            let config = format!("[cluster]\nnode = {node}\nsecret = '{token}'\n{members}");
+            Self::spawn(binary, scratch, ports, token.clone(), &config)
+        };
+        let mut nodes = (1..).zip(ports.as_chunks().0).map(spawn).collect::<Result<Vec<_>>>()?;
+        nodes.iter_mut().try_for_each(Self::await_ready).map(|()| nodes)
+    }
+
+    fn spawn(
+        binary: &Path,
+        scratch: &Path,
+        [http_address, resp_address]: [SocketAddr; 2],
+        token: String,
+        toml: &str,
+    ) -> Result<Self> {
         let folder = new_folder(scratch, "tallyhold")?;
-        let [http_address, resp_address] = free_addresses()?;
-        let token = format!("{:032x}", fastrand::u128(..));
+        let config = folder.path().join(CONFIG_FILE);
+        std::fs::write(&config, toml)?;
         let mut command = Command::new(binary);
         command.arg("serve").arg("--data").arg(folder.path().join("data"));
         command.args(["--listen", &http_address.to_string(), "--resp", &resp_address.to_string()]);
-        command.env("TALLYHOLD_TOKEN", &token);
+        command.env("TALLYHOLD_TOKEN", &token).env("TALLYHOLD_CONFIG", config);
         let target = Target { url: format!("http://{http_address}"), resp_address, token };
-        let process = serve(&mut command, &folder, &target)?;
+        let process = Process::spawn(&mut command, folder.path(), Signal::SIGKILL)?;
         Ok(Self { target, process, command, folder })
+    }
+
+    fn await_ready(&mut self) -> Result<()> {
+        self.process.wait_until(|| bench::is_ready(&self.target))
     }
 
     /// Stops the server with SIGTERM, and fails unless it ends cleanly.
@@ -47,15 +77,14 @@ impl Tallyhold {
     pub fn restart(&mut self) -> Result<Duration> {
         let killed = Instant::now();
         self.process.stop(Signal::SIGKILL)?;
-        self.process = serve(&mut self.command, &self.folder, &self.target)?;
+        self.process = Process::spawn(&mut self.command, self.folder.path(), Signal::SIGKILL)?;
+        self.await_ready()?;
         Ok(killed.elapsed())
     }
 
     /// Stops cleanly, and starts again with this configuration file.
     pub fn configure(&mut self, toml: &str) -> Result<()> {
-        let path = self.folder.path().join("tallyhold.toml");
-        std::fs::write(&path, toml)?;
-        self.command.env("TALLYHOLD_CONFIG", path);
+        std::fs::write(self.folder.path().join(CONFIG_FILE), toml)?;
         self.stop()?;
         self.restart().map(drop)
     }
@@ -71,8 +100,6 @@ impl Tallyhold {
     }
 }
 
-fn serve(command: &mut Command, folder: &TempDir, target: &Target) -> Result<Process> {
-    let mut process = Process::spawn(command, folder.path(), Signal::SIGKILL)?;
-    process.wait_until(|| bench::is_ready(target))?;
-    Ok(process)
+fn new_secret() -> String {
+    format!("{:032x}", fastrand::u128(..))
 }
