@@ -80,6 +80,16 @@ impl Broker {
         self.flush();
     }
 
+    pub fn send_compressed(&self, codec: &str, payload: &str) {
+        let producer: BaseProducer =
+            self.settings().set("compression.type", codec).create().unwrap();
+        producer
+            .send(BaseRecord::<(), _>::to(&self.topic).payload(payload))
+            .map_err(|it| it.0)
+            .unwrap();
+        producer.flush(PATIENCE).unwrap();
+    }
+
     pub fn send_record(&self, record: BaseRecord<'_, str, str>) {
         self.producer.send(record).map_err(|it| it.0).unwrap();
         self.flush();

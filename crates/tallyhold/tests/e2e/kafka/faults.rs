@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::broker::Broker;
 use super::suite::pay;
 use super::{act, cases, configure, deposit, published, read, start, status};
+use crate::cluster::{Cluster, usd};
 use crate::harness::{Server, eventually};
 
 const ALL_BROKERS: i32 = -1;
@@ -162,4 +163,35 @@ fn both_ends_can_start_late() {
     published(&server);
     let [(_, change)] = &output.messages()["cy"][..] else { panic!() };
     assert_eq!((&change["version"], &change["total"]), (&json!(2), &json!("320.00")));
+}
+
+#[test]
+fn a_topic_that_is_missing_holds_up_no_other_and_is_read_once_it_is_there() {
+    let broker = Broker::mock();
+    let late = |error| broker.faults().topic_error("late", error).unwrap();
+    broker.faults().create_topic("late", 1, 1).unwrap();
+    broker.send_record(BaseRecord::to("late").payload(&deposit("ada", 20)));
+    late(RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+    broker.send(0, [deposit("ada", 1)]);
+    let server = start(&broker.source().replace("['events']", "['events', 'late']"));
+    assert!(read(&server, 1)["error"].as_str().unwrap().starts_with("topic late: UnknownTopic"));
+    late(RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR);
+    assert_eq!(read(&server, 2)["error"], Value::Null);
+    assert_eq!(server.usd("ada"), "21.00 21.00 0.00");
+}
+
+#[test]
+fn a_new_leader_goes_on_where_the_dead_one_stood() {
+    let (input, output) = (Broker::mock(), Broker::mock());
+    let mut cluster = Cluster::start(&(input.source() + &output.sink()));
+    let [leader, other, _] = cluster.roles();
+    input.send(0, vec![deposit("bo", 1); 200]);
+    read(&cluster[leader], 200);
+    input.send(1, vec![deposit("bo", 1); 200]);
+    cluster[leader].kill();
+    input.send(0, vec![deposit("bo", 1); 200]);
+    eventually("the rest", || (usd(&cluster[other], "bo", "total") == "600.00").then_some(()));
+    read(&cluster[other], 600);
+    published(&cluster[other]);
+    assert_eq!(output.check_versions("bo", 600)["total"], "600.00");
 }

@@ -44,7 +44,7 @@ fn status(server: &Server, list: &str, is_wanted: impl Fn(&Value) -> bool) -> Va
 #[track_caller]
 fn read(server: &Server, count: u64) -> Value {
     status(server, "sources", |source| {
-        let partitions = source["partitions"].as_array().unwrap().iter();
+        let partitions = source["partitions"].as_array().into_iter().flatten();
         partitions.map(|it| it["offset"].as_u64().unwrap()).sum::<u64>() == count
     })
 }

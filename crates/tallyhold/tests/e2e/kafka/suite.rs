@@ -31,6 +31,7 @@ on_each_broker! {
     a_refused_fill_is_retried_and_then_replayed,
     what_cannot_be_read_is_a_case_and_holds_up_nothing,
     a_skipped_message_is_not_booked_by_a_replay,
+    every_compression_is_read,
     change_events_become_history_and_details,
     every_change_is_published_in_order_through_crashes,
     a_restored_ledger_publishes_nothing,
@@ -135,6 +136,15 @@ fn a_skipped_message_is_not_booked_by_a_replay(broker: &Broker) {
     let ahead = server.post("/v1/sources/in/replay", &json!({"offset": 1}));
     assert_eq!((ahead.0, &ahead.1["code"]), (409, &json!("nothing_to_replay")));
     assert_eq!(server.post("/v1/sources/other/replay", &json!({})).0, 404);
+}
+
+fn every_compression_is_read(broker: &Broker) {
+    for codec in ["gzip", "snappy", "lz4", "zstd"] {
+        broker.send_compressed(codec, &(deposit("ada", 1) + &" ".repeat(1000)));
+    }
+    let server = start(&broker.source());
+    read(&server, 4);
+    assert_eq!(server.usd("ada"), "4.00 4.00 0.00");
 }
 
 fn change_events_become_history_and_details(broker: &Broker) {
