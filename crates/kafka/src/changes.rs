@@ -1,7 +1,6 @@
 //! The messages that the sink publishes: one for each balance that an event changed.
 
 use std::cell::RefCell;
-use std::io::Write;
 
 use connect::{Messages, mirror};
 use model::{Amount, Event, Position, Time};
@@ -32,7 +31,7 @@ pub fn write_changes(event: &Event<'_>, messages: &mut Messages) {
                 (r#"","frozen_change":""#, frozen),
             ] {
                 out.extend_from_slice(name.as_bytes());
-                write!(out, "{}", amount.at_scale(scale)).expect("writing to memory cannot fail");
+                money(out, amount, scale.into());
             }
             text(out, r#"","op":"#, op);
             text(out, r#","id":"#, id.unwrap_or_default());
@@ -80,6 +79,21 @@ fn text(out: &mut Vec<u8>, before: &str, text: &str) {
     serde_json::to_writer(out, text).expect("writing to memory cannot fail");
 }
 
+/// As [`model::Money`] prints, without the formatter, since a message has five of these.
+fn money(out: &mut Vec<u8>, amount: Amount, scale: usize) {
+    let (mut buffer, size) = (itoa::Buffer::new(), amount.0.unsigned_abs());
+    let digits = match u64::try_from(size) {
+        Ok(small) => buffer.format(small),
+        Err(_) => buffer.format(size),
+    };
+    let (whole, fraction) = digits.as_bytes().split_at(digits.len().saturating_sub(scale));
+    out.extend((amount.0 < 0).then_some(b'-'));
+    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+    out.extend((scale > 0).then_some(b'.'));
+    out.resize(out.len() + scale - fraction.len(), b'0');
+    out.extend_from_slice(fraction);
+}
+
 /// The events of a batch share their time, so it is printed once.
 fn time(out: &mut Vec<u8>, time: Time) {
     thread_local!(static LAST: RefCell<Option<(Time, String)>> = const { RefCell::new(None) });
@@ -87,4 +101,21 @@ fn time(out: &mut Vec<u8>, time: Time) {
         last.take_if(|(printed, _)| *printed != time);
         out.extend_from_slice(last.get_or_insert_with(|| (time, time.to_string())).1.as_bytes());
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amounts_print_as_they_do_everywhere() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let (amount, scale) =
+                (Amount(random.i128(..) >> random.u32(15..128)), random.u8(..=18));
+            let mut out = Vec::new();
+            money(&mut out, amount, scale.into());
+            assert_eq!(out, amount.at_scale(scale).to_string().as_bytes());
+        }
+    }
 }
