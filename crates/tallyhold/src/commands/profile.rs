@@ -66,8 +66,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         Action::List => {
             let all: Profiles = client.get("/v1/profiles")?;
             let rows = all.profiles.iter().map(|(name, it)| [name.clone(), it.to_string()]);
-            output
-                .print(&all, || table([("name", Align::Left), ("options", Align::Left)], rows))?;
+            output.print(&all, || match all.profiles.len() {
+                0 => "no profiles; `tallyhold profile save` makes one".into(),
+                _ => table([("name", Align::Left), ("options", Align::Left)], rows),
+            })?;
             return Ok(ExitCode::SUCCESS);
         }
     };

@@ -45,9 +45,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         Err(VerifyError::Engine(error @ Locked(_))) => {
             anyhow::bail!("{error}; stop the server, or take a backup and verify that")
         }
-        Err(VerifyError::Engine(
-            error @ (NoLedger(_) | NewerFormat { .. } | OtherRules { .. }),
-        )) => {
+        Err(VerifyError::Engine(error @ NoLedger(_))) => {
+            anyhow::bail!("{error}; name its folder with --data")
+        }
+        Err(VerifyError::Engine(error @ (NewerFormat { .. } | OtherRules { .. }))) => {
             return Err(error.into());
         }
         Err(error) => Err(error.to_string()),
