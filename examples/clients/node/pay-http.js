@@ -51,6 +51,9 @@ async function book(operation) {
 
 // Ids come from your own order, so they are the same even after this program crashes.
 const order = process.argv[2];
+if (!order) {
+  throw new Error("give the id of an order");
+}
 await book({ op: "freeze", id: order, account: "ada", asset: "USD", amount: "80" });
 await book({
   op: "settle",

@@ -47,6 +47,9 @@ async function book(...command) {
 
 // Ids come from your own order, so they are the same even after this program crashes.
 const order = process.argv[2];
+if (!order) {
+  throw new Error("give the id of an order");
+}
 await book("FREEZE", order, "ada", "USD", "80");
 await book("SETTLE", `${order}/fill`, order, "corner-cafe", "59.90", "FINAL");
 await ledger.close();
