@@ -98,3 +98,18 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: "{{ $labels.instance }} is near its limit of 50 million open holds"
+
+      # These two apply to a cluster. With several clusters, sum by a label that tells them apart.
+      - alert: TallyholdNoLeader
+        expr: sum by (job) (tallyhold_cluster_leader) != 1
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "The cluster has {{ $value }} leaders; `tallyhold cluster` shows each node"
+
+      - alert: TallyholdNodeUnreachable
+        expr: tallyhold_cluster_reachable == 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "The leader cannot reach node {{ $labels.node }}"
