@@ -16,7 +16,7 @@ use crate::servers::output;
 
 /// What is shipped from the repository, as far as Git tracks it.
 const SHIPPED: [&str; 6] =
-    ["LICENSE", "README*.md", "ARCHITECTURE.md", "docs", "deploy", "examples/clients"];
+    ["LICENSE", "README*.md", "ARCHITECTURE.md", "docs", "deploy", "examples"];
 /// Each shell, and the name under which it looks for the script.
 const COMPLETIONS: [(&str, &str); 3] =
     [("bash", "tallyhold.bash"), ("zsh", "_tallyhold"), ("fish", "tallyhold.fish")];
