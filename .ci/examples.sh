@@ -12,3 +12,7 @@ sed '/"severity"/s/"warning"/"error"/' /usr/share/checkstyle/google_checks.xml >
 checkstyle -c "$scratch/style.xml" java/*.java
 
 npm ci --prefix node --no-audit --no-fund
+# The project has one set of JavaScript tools and rules, which the console keeps.
+console=$(realpath ../../crates/console)
+"$console/node_modules/.bin/biome" ci --error-on-warnings --config-path "$console" node/*.js
+"$console/node_modules/.bin/tsc" --project node
