@@ -6,10 +6,13 @@
 //!
 //! Every call here blocks.
 
+use std::collections::BTreeMap;
+
+use connect::{Content, File};
 use engine::{Engine, QueryError, Unavailable};
 use jiff::Timestamp;
 use ledger::{Document, Ledger};
-use model::{Code, Commands, Key, Problem, Put};
+use model::{Code, Commands, Key, Problem, Put, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::blobs::{Blob, BlobError, Blobs};
@@ -53,6 +56,47 @@ pub struct Attachment {
     pub attached_by: String,
 }
 
+impl Attachment {
+    /// As a database that keeps files is given it.
+    pub fn into_file(self, content: Content) -> File {
+        let Self { id, subject, name, blob, attached_at, attached_by } = self;
+        let mut labels = match subject {
+            Subject::Operation(id) => vec![("operation", id)],
+            Subject::Record { account, id } => vec![("account", account), ("record", id)],
+            Subject::Account(account) => vec![("account", account)],
+            Subject::Customer(customer) => vec![("customer", customer)],
+        };
+        labels.extend([
+            ("attached_by", attached_by),
+            ("attached_at", attached_at.to_string()),
+            ("blake3", blob.blake3.to_string()),
+        ]);
+        File { id, name, attached_at: attached_at.into(), labels, content }
+    }
+
+    /// From what such a database has kept. `None` if a label is missing.
+    pub fn of_file(
+        id: String,
+        name: String,
+        bytes: u64,
+        stored_at: Time,
+        mut labels: BTreeMap<String, String>,
+    ) -> Option<Self> {
+        let mut label = |name| labels.remove(name);
+        let subject = match (label("operation"), label("account"), label("record")) {
+            (Some(id), ..) => Subject::Operation(id),
+            (_, Some(account), Some(id)) => Subject::Record { account, id },
+            (_, Some(account), None) => Subject::Account(account),
+            _ => Subject::Customer(label("customer")?),
+        };
+        let blob = Blob { blake3: label("blake3")?.parse().ok()?, bytes };
+        // A database's own time may be coarser.
+        let attached_at = label("attached_at").and_then(|it| it.parse().ok());
+        let attached_at = attached_at.unwrap_or(stored_at.to_timestamp());
+        Some(Self { id, subject, name, blob, attached_at, attached_by: label("attached_by")? })
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum AttachmentError {
     #[error(transparent)]
@@ -80,21 +124,172 @@ pub struct Permit {
     name: String,
 }
 
+impl Permit {
+    /// What attaching `blob` makes, unless it was attached before.
+    pub fn attachment(self, blob: Blob) -> Attachment {
+        let Self { by, subject, name } = self;
+        let id = subject.digest() + &digest(&[&name, &blob.blake3.to_hex()]);
+        Attachment {
+            id,
+            subject,
+            name,
+            blob,
+            attached_at: now(),
+            attached_by: by.name().to_string(),
+        }
+    }
+}
+
+/// A place that keeps attachments and their subjects. Who may attach and read is the same in all.
+pub trait Subjects {
+    type Error: From<AttachmentError> + From<Problem>;
+
+    fn exists(&self, subject: &Subject) -> Result<bool, Self::Error>;
+
+    /// The accounts whose money an operation moved.
+    fn accounts_of(&self, operation: &str) -> Result<Vec<String>, Self::Error>;
+
+    /// The customers of each of `accounts` that is not a channel.
+    fn owners(&self, accounts: Vec<String>) -> Result<Vec<Vec<String>>, Self::Error>;
+
+    fn find_attachment(&self, id: &str) -> Result<Option<Attachment>, Self::Error>;
+
+    /// Up to `limit` of those whose ids begin with `prefix` and sort after `after`.
+    fn find_attachments(
+        &self,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Attachment>, Self::Error>;
+
+    fn permit(&self, by: Grant, subject: Subject, name: String) -> Result<Permit, Self::Error> {
+        by.require(Need::Operate)?;
+        check_file_name(&name)?;
+        check_exists(self, &subject)?;
+        Ok(Permit { by, subject, name })
+    }
+
+    fn get(&self, reader: &Grant, id: &str) -> Result<Attachment, Self::Error> {
+        let Some(attachment) = self.find_attachment(id)? else {
+            // Ids can be worked out, so a customer must not learn which of them exist.
+            reader.check_customer("")?;
+            return Err(AttachmentError::Unknown { what: "attachment", name: id.into() }.into());
+        };
+        check_may_read(self, reader, &attachment.subject)?;
+        Ok(attachment)
+    }
+
+    /// Up to `limit` of a subject's attachments, whose ids sort after `after`.
+    fn list(
+        &self,
+        reader: &Grant,
+        subject: &Subject,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Attachment>, Self::Error> {
+        check_may_read(self, reader, subject)?;
+        check_exists(self, subject)?;
+        self.find_attachments(&subject.digest(), after, limit)
+    }
+}
+
+fn check_may_read<S: Subjects + ?Sized>(
+    place: &S,
+    reader: &Grant,
+    subject: &Subject,
+) -> Result<(), S::Error> {
+    let accounts = match subject {
+        _ if reader.customer().is_none() => return Ok(reader.require(Need::Read)?),
+        Subject::Customer(customer) => return Ok(reader.check_customer(customer)?),
+        Subject::Account(account) | Subject::Record { account, .. } => vec![account.clone()],
+        Subject::Operation(id) => place.accounts_of(id)?,
+    };
+    // A receipt for a payment between two customers may show either one's details.
+    let mut people = place.owners(accounts)?.into_iter();
+    reader.check_owners(&people.next().unwrap_or_default())?;
+    Ok(people.try_for_each(|owners| reader.check_owners(&owners))?)
+}
+
+fn check_exists<S: Subjects + ?Sized>(place: &S, subject: &Subject) -> Result<(), S::Error> {
+    if place.exists(subject)? {
+        return Ok(());
+    }
+    let (what, name) = match subject {
+        Subject::Operation(id) => ("operation", id),
+        Subject::Record { id, .. } => ("record", id),
+        Subject::Account(name) => ("account", name),
+        Subject::Customer(name) => ("customer", name),
+    };
+    Err(AttachmentError::Unknown { what, name: name.clone() }.into())
+}
+
 /// A ledger's attachments.
 pub struct Attachments<'a>(pub &'a Engine);
 
+impl Subjects for Attachments<'_> {
+    type Error = AttachmentError;
+
+    fn exists(&self, subject: &Subject) -> Result<bool, AttachmentError> {
+        let ask = |name: &String, exists: fn(&Ledger, &str) -> bool| {
+            let name = name.clone();
+            self.0.read(move |ledger| exists(ledger, &name)).wait()
+        };
+        Ok(match subject {
+            Subject::Operation(id) => self.0.operation(id)?.is_some(),
+            Subject::Record { account, id } => self.has_record(account, id)?,
+            Subject::Account(name) => ask(name, |ledger, name| ledger.books(name).is_some())?,
+            Subject::Customer(name) => ask(name, |ledger, name| ledger.customer(name).is_some())?,
+        })
+    }
+
+    fn accounts_of(&self, operation: &str) -> Result<Vec<String>, AttachmentError> {
+        let Some(found) = self.0.operation(operation)? else { return Ok(Vec::new()) };
+        let event = found.event.event();
+        let sides = event.movements.iter().flat_map(|movement| [Some(movement.from), movement.to]);
+        Ok(sides.flatten().map(|side| side.account.into()).collect())
+    }
+
+    fn owners(&self, accounts: Vec<String>) -> Result<Vec<Vec<String>>, AttachmentError> {
+        let owners = move |ledger: &Ledger| {
+            let people = accounts.iter().filter(|account| !ledger.is_channel(account));
+            let owners =
+                |name: &String| ledger.account(name).into_iter().flat_map(|it| it.customers);
+            people.map(|account| owners(account).map(String::from).collect()).collect()
+        };
+        Ok(self.0.read(owners).wait()?)
+    }
+
+    fn find_attachment(&self, id: &str) -> Result<Option<Attachment>, AttachmentError> {
+        let key = format!("{PREFIX}{id}");
+        documents::get(self.0, key.clone())?.map(|document| decode(key, &document)).transpose()
+    }
+
+    fn find_attachments(
+        &self,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Attachment>, AttachmentError> {
+        let page = documents::page(
+            self.0,
+            &format!("{PREFIX}{prefix}"),
+            &format!("{PREFIX}{after}"),
+            limit,
+        )?;
+        page.into_iter().map(|(key, document)| decode(key, &document)).collect()
+    }
+}
+
 impl Attachments<'_> {
+    /// As [`Subjects::permit`], and refused at once while the ledger takes no writes.
     pub fn permit(
         &self,
         by: Grant,
         subject: Subject,
         name: String,
     ) -> Result<Permit, AttachmentError> {
-        by.require(Need::Operate)?;
-        check_file_name(&name)?;
         self.0.health()?;
-        self.check_exists(&subject)?;
-        Ok(Permit { by, subject, name })
+        Subjects::permit(self, by, subject, name)
     }
 
     /// Returns the attachment, and whether it is new.
@@ -103,10 +298,8 @@ impl Attachments<'_> {
         permit: Permit,
         blob: Blob,
     ) -> Result<(Attachment, bool), AttachmentError> {
-        let Permit { by, subject, name } = permit;
-        let id = subject.digest() + &digest(&[&name, &blob.blake3.to_hex()]);
-        let attached_by = by.name().to_string();
-        let attachment = Attachment { id, subject, name, blob, attached_at: now(), attached_by };
+        let by = permit.by.clone();
+        let attachment = permit.attachment(blob);
         let key = format!("{PREFIX}{}", attachment.id);
         let body = serde_json::to_string(&attachment).expect("an attachment always encodes");
         let mut commands = Commands::new();
@@ -115,75 +308,6 @@ impl Attachments<'_> {
             Ok(_) => Ok((attachment, true)),
             Err(_) => Ok((self.get(&by, &attachment.id)?, false)),
         }
-    }
-
-    pub fn get(&self, reader: &Grant, id: &str) -> Result<Attachment, AttachmentError> {
-        let key = format!("{PREFIX}{id}");
-        let Some(document) = documents::get(self.0, key.clone())? else {
-            // Ids can be worked out, so a customer must not learn which of them exist.
-            reader.check_customer("")?;
-            return Err(AttachmentError::Unknown { what: "attachment", name: id.into() });
-        };
-        let attachment = decode(key, &document)?;
-        self.check_may_read(reader, &attachment.subject)?;
-        Ok(attachment)
-    }
-
-    /// Up to `limit` of a subject's attachments, whose ids sort after `after`.
-    pub fn list(
-        &self,
-        reader: &Grant,
-        subject: &Subject,
-        after: &str,
-        limit: usize,
-    ) -> Result<Vec<Attachment>, AttachmentError> {
-        self.check_may_read(reader, subject)?;
-        self.check_exists(subject)?;
-        let (prefix, after) = (format!("{PREFIX}{}", subject.digest()), format!("{PREFIX}{after}"));
-        let page = documents::page(self.0, &prefix, &after, limit)?;
-        page.into_iter().map(|(key, document)| decode(key, &document)).collect()
-    }
-
-    fn check_may_read(&self, reader: &Grant, subject: &Subject) -> Result<(), AttachmentError> {
-        let accounts = match subject {
-            _ if reader.customer().is_none() => return Ok(reader.require(Need::Read)?),
-            Subject::Customer(customer) => return Ok(reader.check_customer(customer)?),
-            Subject::Account(account) | Subject::Record { account, .. } => vec![account.clone()],
-            Subject::Operation(id) => self.accounts_of(id)?,
-        };
-        let reader = reader.clone();
-        // A receipt for a payment between two customers may show either one's details.
-        let all_own = move |ledger: &Ledger| {
-            let mut people = accounts.iter().filter(|account| !ledger.is_channel(account));
-            reader.check_account(ledger, people.next().map_or("", String::as_str))?;
-            people.try_for_each(|account| reader.check_account(ledger, account))
-        };
-        Ok(self.0.read(all_own).wait()??)
-    }
-
-    fn accounts_of(&self, operation: &str) -> Result<Vec<String>, QueryError> {
-        let Some(found) = self.0.operation(operation)? else { return Ok(Vec::new()) };
-        let event = found.event.event();
-        let sides = event.movements.iter().flat_map(|movement| [Some(movement.from), movement.to]);
-        Ok(sides.flatten().map(|side| side.account.into()).collect())
-    }
-
-    fn check_exists(&self, subject: &Subject) -> Result<(), AttachmentError> {
-        let ask = |name: &String, exists: fn(&Ledger, &str) -> bool| {
-            let name = name.clone();
-            self.0.read(move |ledger| exists(ledger, &name)).wait()
-        };
-        let (what, name, exists) = match subject {
-            Subject::Operation(id) => ("operation", id, self.0.operation(id)?.is_some()),
-            Subject::Record { account, id } => ("record", id, self.has_record(account, id)?),
-            Subject::Account(name) => {
-                ("account", name, ask(name, |ledger, name| ledger.books(name).is_some())?)
-            }
-            Subject::Customer(name) => {
-                ("customer", name, ask(name, |ledger, name| ledger.customer(name).is_some())?)
-            }
-        };
-        if exists { Ok(()) } else { Err(AttachmentError::Unknown { what, name: name.clone() }) }
     }
 
     fn has_record(&self, account: &str, id: &str) -> Result<bool, QueryError> {

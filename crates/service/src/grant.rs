@@ -159,6 +159,14 @@ impl Grant {
         })
     }
 
+    /// The same, for an account whose owners are known. One that does not exist has none.
+    pub fn check_owners<'a>(
+        &self,
+        owners: impl IntoIterator<Item = &'a String>,
+    ) -> Result<(), Problem> {
+        self.check_own(|own| owners.into_iter().any(|owner| owner == own))
+    }
+
     fn check_own(&self, is_own: impl FnOnce(&str) -> bool) -> Result<(), Problem> {
         match self.customer() {
             None => self.require(Need::Read),

@@ -29,7 +29,7 @@ use jiff::tz::TimeZone;
 pub use pause::PauseError;
 use reconciliation::{ChannelSettings, Reconciler};
 pub use secret::{ADMIN_TOKEN_FILE, AdminToken, AdminTokenError, read_admin_token};
-pub use tokens::{TOKENS_MAX, Token, TokenError, Tokens};
+pub use tokens::{Keyring, TOKENS_MAX, Token, TokenError, Tokens};
 
 /// Not `Debug`, so that the token cannot reach a log.
 #[derive(Clone)]

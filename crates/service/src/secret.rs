@@ -69,7 +69,7 @@ impl AdminToken {
 }
 
 /// A token has to fit in an HTTP header.
-fn usable(text: &str, place: &str) -> Result<String, AdminTokenError> {
+pub(crate) fn usable(text: &str, place: &str) -> Result<String, AdminTokenError> {
     let token = text.trim();
     if token.is_empty() || !token.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return Err(AdminTokenError::Unusable { place: place.into() });

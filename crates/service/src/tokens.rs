@@ -17,7 +17,7 @@ use ledger::Document;
 use model::{Code, Commands, Problem, Put, Time, check_name};
 use serde::{Deserialize, Serialize};
 
-use crate::{Grant, Role, documents, secret};
+use crate::{AdminTokenError, Grant, Role, documents, secret};
 
 /// The most tokens in force, all of which are kept in memory.
 pub const TOKENS_MAX: usize = 1_000_000;
@@ -27,7 +27,7 @@ const ADMIN: &str = "admin";
 const UNPOISONED: &str = "nothing panics while it holds the tokens";
 
 /// A token as its document has it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Token {
     pub name: String,
     pub role: Role,
@@ -55,30 +55,93 @@ pub enum TokenError {
     Unavailable(#[from] Unavailable),
 }
 
+impl Token {
+    /// The token that a ledger's command writes, if it writes one.
+    pub fn written_by(put: Put<'_>) -> Option<Self> {
+        serde_json::from_str(put.body.filter(|_| put.key.starts_with(PREFIX))?).ok()
+    }
+}
+
+/// The tokens in force, wherever they are stored. Clones share them.
+#[derive(Clone)]
+pub struct Keyring(Arc<RwLock<HashMap<Hash, Grant>>>);
+
+impl Keyring {
+    /// With only the admin's token, which is `TALLYHOLD_TOKEN`.
+    pub fn new(admin_token: &str) -> Result<Self, AdminTokenError> {
+        Ok(Self::with_admin(&secret::usable(admin_token, "TALLYHOLD_TOKEN")?))
+    }
+
+    fn with_admin(secret: &str) -> Self {
+        let admin = (blake3::hash(secret.as_bytes()), Grant::new(ADMIN, Role::Admin));
+        Self(Arc::new(RwLock::new(HashMap::from([admin]))))
+    }
+
+    /// Only hashes are compared, in constant time, so timing tells nothing about any secret.
+    pub fn authenticate(&self, secret: &str) -> Option<Grant> {
+        let hash = blake3::hash(secret.as_bytes());
+        self.0.read().expect(UNPOISONED).get(&hash).cloned()
+    }
+
+    /// A new token and its secret. It is neither stored nor in force yet.
+    pub fn make(&self, by: &Grant, name: &str, role: Role) -> Result<(Token, String), TokenError> {
+        check_new(name, &role)?;
+        if self.0.read().expect(UNPOISONED).len() > TOKENS_MAX {
+            return Err(TokenError::TooMany);
+        }
+        let secret = secret::generate();
+        let token = Token {
+            name: name.into(),
+            role,
+            created_at: now(),
+            created_by: by.name().to_string(),
+            revoked_at: None,
+            hash: blake3::hash(secret.as_bytes()),
+        };
+        Ok((token, secret))
+    }
+
+    pub fn admit(&self, token: &Token) {
+        self.edit().insert(token.hash, Grant::new(&token.name, token.role.clone()));
+    }
+
+    /// Ends a token at once, on open connections too.
+    pub fn withdraw(&self, token: &Token) {
+        if let Some(grant) = self.edit().remove(&token.hash) {
+            grant.revoke();
+        }
+    }
+
+    pub fn check_revocable(name: &str) -> Result<(), TokenError> {
+        if name == ADMIN { Err(TokenError::BuiltIn) } else { Ok(()) }
+    }
+
+    fn edit(&self) -> RwLockWriteGuard<'_, HashMap<Hash, Grant>> {
+        self.0.write().expect(UNPOISONED)
+    }
+}
+
 #[derive(Clone)]
 pub struct Tokens {
     engine: Engine,
-    in_force: Arc<RwLock<HashMap<Hash, Grant>>>,
+    in_force: Keyring,
 }
 
 impl Tokens {
     pub(crate) fn load(engine: Engine, admin_token: &str) -> Result<Self, TokenError> {
-        let admin = (blake3::hash(admin_token.as_bytes()), Grant::new(ADMIN, Role::Admin));
-        let mut in_force = HashMap::from([admin]);
+        let in_force = Keyring::with_admin(admin_token);
         for document in documents::scan(&engine, PREFIX) {
             let (key, document) = document?;
             let token = parse(&key, &document)?;
             if token.revoked_at.is_none() {
-                in_force.insert(token.hash, Grant::new(&token.name, token.role));
+                in_force.admit(&token);
             }
         }
-        Ok(Self { engine, in_force: Arc::new(RwLock::new(in_force)) })
+        Ok(Self { engine, in_force })
     }
 
-    /// Only hashes are compared, in constant time, so timing tells nothing about any secret.
     pub(crate) fn authenticate(&self, secret: &str) -> Option<Grant> {
-        let hash = blake3::hash(secret.as_bytes());
-        self.in_force.read().expect(UNPOISONED).get(&hash).cloned()
+        self.in_force.authenticate(secret)
     }
 
     /// Up to `limit` tokens, revoked ones too, whose names sort after `after`. It blocks.
@@ -94,25 +157,13 @@ impl Tokens {
         name: &str,
         role: Role,
     ) -> Result<(Token, String), TokenError> {
-        check_new(name, &role)?;
-        if self.in_force.read().expect(UNPOISONED).len() > TOKENS_MAX {
-            return Err(TokenError::TooMany);
-        }
-        let secret = secret::generate();
-        let token = Token {
-            name: name.into(),
-            role,
-            created_at: now(),
-            created_by: by.name().to_string(),
-            revoked_at: None,
-            hash: blake3::hash(secret.as_bytes()),
-        };
+        let (token, secret) = self.in_force.make(by, name, role)?;
         // In force before it is stored, or a revocation that came in between would miss it. No one
         // has the secret until this returns.
-        self.edit().insert(token.hash, Grant::new(name, token.role.clone()));
+        self.in_force.admit(&token);
         let stored = self.store(by, &token, 0).await;
         if !matches!(stored, Ok(true)) {
-            self.edit().remove(&token.hash);
+            self.in_force.withdraw(&token);
         }
         if !stored? {
             return Err(TokenError::NameTaken(token.name));
@@ -123,18 +174,14 @@ impl Tokens {
 
     /// Ends a token at once, on open connections too. Doing it again changes nothing.
     pub async fn revoke(&self, by: &Grant, name: &str) -> Result<Token, TokenError> {
-        if name == ADMIN {
-            return Err(TokenError::BuiltIn);
-        }
+        Keyring::check_revocable(name)?;
         loop {
             let key = key(name);
             let document = self.engine.read(move |ledger| ledger.document(&key).cloned()).await?;
             let document = document.ok_or_else(|| TokenError::Unknown(name.into()))?;
             let mut token = parse(&self::key(name), &document)?;
             // Memory first: a leaked token must stop working even while the disk is full.
-            if let Some(grant) = self.edit().remove(&token.hash) {
-                grant.revoke();
-            }
+            self.in_force.withdraw(&token);
             if token.revoked_at.is_some() {
                 return Ok(token);
             }
@@ -154,10 +201,6 @@ impl Tokens {
         commands.push_put(Put { key: &key, if_version: Some(version), body: Some(&body) })?;
         let answer = self.engine.enqueue(by.name(), commands).await.await?;
         Ok(answer.receipts.iter().all(|receipt| receipt.outcome.is_ok()))
-    }
-
-    fn edit(&self) -> RwLockWriteGuard<'_, HashMap<Hash, Grant>> {
-        self.in_force.write().expect(UNPOISONED)
     }
 }
 

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use service::attachments::{self, ATTACHMENT_BYTES_MAX, AttachmentError, Subject};
+use service::attachments::{self, ATTACHMENT_BYTES_MAX, AttachmentError, Subject, Subjects};
 use service::{Grant, Service};
 use utoipa::{IntoParams, ToSchema};
 

@@ -3,26 +3,18 @@
 use std::io;
 use std::sync::Arc;
 
-use connect::{File, Files};
+use connect::Files;
 
-use crate::attachments::{Attachment, PREFIX, Subject};
+use crate::attachments::{Attachment, PREFIX};
 use crate::blobs::Blobs;
 
 pub(super) fn attachments(blobs: Blobs) -> Files {
     Arc::new(move |put| {
         let body = put.body.filter(|_| put.key.starts_with(PREFIX))?;
-        let Attachment { id, subject, name, blob, attached_at, attached_by } =
-            serde_json::from_str(body).ok()?;
-        let mut labels = match subject {
-            Subject::Operation(id) => vec![("operation", id)],
-            Subject::Record { account, id } => vec![("account", account), ("record", id)],
-            Subject::Account(account) => vec![("account", account)],
-            Subject::Customer(customer) => vec![("customer", customer)],
-        };
-        labels.extend([("attached_by", attached_by), ("blake3", blob.blake3.to_string())]);
-        let blobs = blobs.clone();
+        let attachment: Attachment = serde_json::from_str(body).ok()?;
+        let (blobs, blob) = (blobs.clone(), attachment.blob);
         let content = move || Ok(Box::new(blobs.reader(blob).map_err(io::Error::other)?) as _);
-        Some(File { id, name, attached_at: attached_at.into(), labels, content: Box::new(content) })
+        Some(attachment.into_file(Box::new(content)))
     })
 }
 
@@ -31,6 +23,7 @@ mod tests {
     use model::Put;
 
     use super::*;
+    use crate::attachments::Subject;
 
     #[test]
     fn only_an_attachment_is_a_file() {
