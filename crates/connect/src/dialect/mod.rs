@@ -1,7 +1,7 @@
 //! The databases, each behind a Cargo feature so that a build need not compile every driver.
 
 #[cfg(feature = "mongodb")]
-mod mongodb;
+pub mod mongodb;
 #[cfg(feature = "mysql")]
 mod mysql;
 pub mod oracle;

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use model::{Amount, SCALE_MAX, Time};
+use model::{Amount, Decimal, SCALE_MAX, Time};
 use mongodb::bson::{Bson, DateTime, Decimal128, Document, doc};
 use serde_json::value::RawValue;
 
@@ -99,6 +99,11 @@ pub(super) fn row(table: &Table, document: &Document) -> Row {
         Some(other) => Value::parse(*kind, &other.to_string()),
     };
     table.columns.iter().map(read).collect()
+}
+
+/// `None` if it has more digits than an amount.
+pub fn exact_decimal(decimal: Decimal128) -> Option<Decimal> {
+    without_exponent(decimal).parse().ok()
 }
 
 /// The driver prints small decimals as `1.5E-7`.

@@ -6,30 +6,34 @@
 
 use std::io::{self, Read};
 
-use mongodb::Database;
 use mongodb::bson::spec::BinarySubtype;
 use mongodb::bson::{Binary, DateTime, Document, doc};
 
-use super::{create_indexes, fault};
+use super::{Connection, create_indexes, fault};
 use crate::{Fault, File};
 
-const FILES: &str = "tallyhold_attachments.files";
-const CHUNKS: &str = "tallyhold_attachments.chunks";
+pub const FILES: &str = "tallyhold_attachments.files";
+pub const CHUNKS: &str = "tallyhold_attachments.chunks";
 /// What every driver uses.
 const CHUNK_BYTES: u32 = 255 << 10;
 
-pub(super) async fn store(database: &Database, file: &File) -> Result<(), Fault> {
+/// Keeps a file, unless it is there already.
+pub async fn store(connection: &Connection, file: &File) -> Result<(), Fault> {
+    let database = &connection.database;
     let [files, chunks] = [FILES, CHUNKS].map(|name| database.collection::<Document>(name));
     let id = doc! { "_id": &file.id };
     if files.find_one(id.clone()).await.map_err(fault)?.is_some() {
         return Ok(());
     }
-    let by_name =
-        doc! { "name": "filename_1_uploadDate_1", "key": { "filename": 1, "uploadDate": 1 } };
-    let by_file =
-        doc! { "name": "files_id_1_n_1", "key": { "files_id": 1, "n": 1 }, "unique": true };
+    let by_name = doc! { "key": { "filename": 1, "uploadDate": 1 } };
     create_indexes(database, FILES, vec![by_name]).await?;
-    create_indexes(database, CHUNKS, vec![by_file]).await?;
+    create_indexes(
+        database,
+        CHUNKS,
+        vec![doc! { "key": { "files_id": 1, "n": 1 }, "unique": true }],
+    )
+    .await?;
+    connection.shard(CHUNKS, doc! { "files_id": "hashed" }).await?;
 
     let unreadable = |error: io::Error| Fault::Rejected(format!("{}: {error}", file.name));
     let (mut content, mut length) = ((file.content)().map_err(unreadable)?, 0);

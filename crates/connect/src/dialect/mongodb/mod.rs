@@ -1,59 +1,33 @@
 //! MongoDB, as a mirror only. Each table is a collection, and a customer's document also lists
 //! their accounts.
 //!
-//! Writes are plain `insert`, `update` and `delete` commands, since the driver's own bulk write
-//! needs MongoDB 8.
+//! What a history in MongoDB shares with the mirror is public: connecting, commands and files.
 
+mod commands;
 mod documents;
-mod gridfs;
+pub mod gridfs;
 mod server;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
+use commands::DELETE;
+pub use commands::{INSERT, UPDATE, Write, create_indexes, fault, send};
+pub use documents::exact_decimal;
 use documents::{document, fields, id};
-use mongodb::bson::{Bson, Document, RawArrayBuf, RawDocumentBuf, doc};
-use mongodb::error::{Error, ErrorKind};
-use mongodb::{ClientSession, Database};
-pub(super) use server::Server;
+use mongodb::ClientSession;
+use mongodb::bson::{Bson, Document, doc};
+pub use server::{Connection, Server};
 
-use crate::mirror::{ACCOUNTS, CUSTOMERS, POSTINGS, RECORDS};
+use crate::mirror::{ACCOUNTS, CUSTOMERS, OPERATIONS, POSTINGS, RECORDS};
 use crate::{Fault, File, Row, Table, Target};
 
-/// A command may have 16 MiB, and 100,000 statements.
-const COMMAND_BYTES_MAX: usize = 15 << 20;
-const STATEMENTS_MAX: usize = 10_000;
-const WRITE_CONFLICT: i32 = 112;
-
 struct Mongo {
-    database: Database,
-    has_transactions: bool,
+    connection: Connection,
     session: ClientSession,
     /// Whether the session has a transaction that writes.
     open: bool,
-}
-
-fn fault(error: Error) -> Fault {
-    match &*error.kind {
-        ErrorKind::Command(said) => coded_fault(said.code, &said.message),
-        other => Fault::Outage(other.to_string()),
-    }
-}
-
-fn coded_fault(code: i32, message: &str) -> Fault {
-    match code {
-        // A bad value or type, a path that leads nowhere, a user's validator or index, a duplicate
-        // key, and three ways to be too large.
-        2 | 14 | 28 | 121 | 171 | 16755 | 11000 | 10334 | 17419 | 17420 => {
-            Fault::Rejected(format!("{message} [{code}]"))
-        }
-        WRITE_CONFLICT => Fault::Outage(format!(
-            "another transaction holds a document; if a server died in it, MongoDB ends it after \
-             transactionLifetimeLimitSeconds [{code}]"
-        )),
-        _ => Fault::Outage(format!("{message} [{code}]")),
-    }
 }
 
 fn is(table: &Table, other: &Table) -> bool {
@@ -70,62 +44,28 @@ fn indexes(table: &Table) -> Vec<Document> {
     // An audit reads these a range at a time.
     keys.extend((!table.changes).then(|| doc! { "sequence": 1 }));
     keys.extend(is(table, &CUSTOMERS).then(|| doc! { "accounts": 1 }));
-    let named = keys.into_iter().map(|key| {
-        let name: Vec<_> = key.iter().map(|(field, order)| format!("{field}_{order}")).collect();
-        doc! { "name": name.join("_"), "key": key }
-    });
-    // Asking for the index that every collection has makes the collection.
-    named.chain([doc! { "name": "_id_", "key": { "_id": 1 } }]).collect()
+    keys.into_iter().map(|key| doc! { "key": key }).collect()
 }
 
-async fn create_indexes(database: &Database, on: &str, all: Vec<Document>) -> Result<(), Fault> {
-    let command = doc! { "createIndexes": on, "indexes": all, "writeConcern": { "w": "majority" } };
-    database.run_command(command).await.map(drop).map_err(fault)
+/// How the collections that grow with every operation are spread over a sharded cluster.
+fn shard_key(table: &Table) -> Option<Document> {
+    if is(table, &POSTINGS) {
+        // Hashed, so that writes spread from the start, and by time if one account outgrows a chunk.
+        Some(doc! { "account": "hashed", "at": 1 })
+    } else {
+        // A record's time may change, and it is replaced by its key.
+        (is(table, &OPERATIONS) || is(table, &RECORDS)).then(|| doc! { "_id": "hashed" })
+    }
 }
-
-/// A write command: its name, and the field that holds its statements.
-type Write = (&'static str, &'static str);
-const INSERT: Write = ("insert", "documents");
-const UPDATE: Write = ("update", "updates");
-const DELETE: Write = ("delete", "deletes");
 
 impl Mongo {
-    /// Sends statements in as few commands as will hold them, and gives how many documents matched.
     async fn write(
         &mut self,
-        (verb, field): Write,
+        verb: Write,
         table: &Table,
         statements: impl Iterator<Item = Document>,
     ) -> Result<usize, Fault> {
-        let encode = |document: Document| {
-            RawDocumentBuf::try_from(document).expect("every field's name is the sink's own")
-        };
-        let (mut statements, mut matched) = (statements.map(encode).peekable(), 0);
-        while statements.peek().is_some() {
-            let (mut some, mut count) = (RawArrayBuf::new(), 0);
-            while count < STATEMENTS_MAX
-                && let Some(next) = statements
-                    .next_if(|it| some.as_bytes().len() + it.as_bytes().len() <= COMMAND_BYTES_MAX)
-            {
-                some.push(next);
-                count += 1;
-            }
-            if count == 0 {
-                let why = format!("a document would have more than {COMMAND_BYTES_MAX} bytes");
-                return Err(Fault::Rejected(why));
-            }
-            let mut command = encode(doc! { verb: table.name });
-            command.append(<&mongodb::bson::raw::CStr>::try_from(field).expect("no NUL"), some);
-            let sent = self.database.run_raw_command(command).session(&mut self.session);
-            let reply = sent.await.map_err(fault)?;
-            let errors = reply.get_array("writeErrors").ok();
-            if let Some(error) = errors.and_then(|errors| errors.first()?.as_document()) {
-                let message = error.get_str("errmsg").unwrap_or_default();
-                return Err(coded_fault(error.get_i32("code").unwrap_or_default(), message));
-            }
-            matched += reply.get_i32("n").unwrap_or_default().unsigned_abs() as usize;
-        }
-        Ok(matched)
+        send(&self.connection.database, &mut self.session, verb, table.name, statements).await
     }
 
     /// Lists accounts in the documents of their owners, and in no others.
@@ -146,31 +86,37 @@ impl Mongo {
             };
             doc! { "q": { "_id": owner }, "u": add, "upsert": true }
         });
-        self.write(UPDATE, &CUSTOMERS, [unlink].into_iter().chain(links)).await.map(drop)
+        self.write(UPDATE, &CUSTOMERS, [unlink].into_iter()).await?;
+        self.write(UPDATE, &CUSTOMERS, links).await.map(drop)
     }
 }
 
 #[async_trait(?Send)]
 impl Target for Mongo {
     async fn create(&mut self, table: &Table) -> Result<(), Fault> {
-        if !self.has_transactions {
-            let why = "this MongoDB is not a replica set, so it has no transactions; start it with \
-                       --replSet NAME and run rs.initiate(), for which one member is enough";
-            return Err(Fault::Rejected(why.into()));
+        self.connection.check_has_transactions()?;
+        if let Some(key) = shard_key(table) {
+            self.connection.shard(table.name, key).await?;
         }
-        create_indexes(&self.database, table.name, indexes(table)).await
+        create_indexes(&self.connection.database, table.name, indexes(table)).await
     }
 
     async fn begin(&mut self) -> Result<(), Fault> {
-        self.session = self.database.client().start_session().await.map_err(fault)?;
+        self.session = self.connection.database.client().start_session().await.map_err(fault)?;
         self.open = true;
         self.session.start_transaction().await.map_err(fault)
     }
 
     /// Not a transaction, which by default the server would end after a minute.
     async fn snapshot(&mut self) -> Result<(), Fault> {
-        self.session =
-            self.database.client().start_session().snapshot(true).await.map_err(fault)?;
+        self.session = self
+            .connection
+            .database
+            .client()
+            .start_session()
+            .snapshot(true)
+            .await
+            .map_err(fault)?;
         Ok(())
     }
 
@@ -184,7 +130,7 @@ impl Target for Mongo {
         if std::mem::take(&mut self.open) {
             self.session.abort_transaction().await.map_err(fault)?;
         }
-        self.session = self.database.client().start_session().await.map_err(fault)?;
+        self.session = self.connection.database.client().start_session().await.map_err(fault)?;
         Ok(())
     }
 
@@ -227,7 +173,7 @@ impl Target for Mongo {
     }
 
     async fn store(&mut self, file: &File) -> Result<(), Fault> {
-        gridfs::store(&self.database, file).await
+        gridfs::store(&self.connection, file).await
     }
 
     async fn select(
@@ -237,7 +183,7 @@ impl Target for Mongo {
         visit: &mut dyn FnMut(Row),
     ) -> Result<(), Fault> {
         let range = doc! { "sequence": { "$gte": sequences.start(), "$lte": sequences.end() } };
-        let collection = self.database.collection::<Document>(table.name);
+        let collection = self.connection.database.collection::<Document>(table.name);
         let find = collection.find(range).projection(doc! { "attributes": 0, "accounts": 0 });
         let mut cursor = find.session(&mut self.session).await.map_err(fault)?;
         while cursor.advance(&mut self.session).await.map_err(fault)? {
