@@ -2,7 +2,7 @@
 //!
 //! For a database such as `postgres`, the tests in the module of that name find the server's URL in
 //! `TALLYHOLD_TEST_POSTGRES`. A connection to the address in `TALLYHOLD_TEST_POSTGRES_RESTART` has
-//! the server killed and started again.
+//! the server killed and started again or, for `mongos`, has the shards' primaries step down.
 
 use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener};
@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
-use crate::servers::{MariaDb, MongoDb, Postgres, find_program};
+use crate::servers::{MariaDb, MongoDb, Mongos, Postgres, find_program};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -57,6 +57,11 @@ const DATABASES: &[Database] = &[
         },
     },
     Database {
+        name: "mongos",
+        install: || MongoDb::find().map_or_else(MongoDb::install, |_| Ok(())),
+        start: |scratch| Ok(Box::new(Mongos::start(scratch, 2)?)),
+    },
+    Database {
         name: "oracle",
         install: || {
             H2::find()
@@ -96,6 +101,9 @@ pub fn run(options: &Options) -> Result<()> {
         cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
         // With the whole workspace chosen, nothing is built again that `cargo test` has built.
         cargo.args(["test", "--workspace", "--test", "sinks"]);
+        if name == "mongos" {
+            cargo.args(["--test", "archive", "--test", "e2e"]);
+        }
         cargo.args(["--", "--ignored", &format!("{name}::{}", options.test)]);
         test(&mut cargo, &format!("TALLYHOLD_TEST_{}", name.to_uppercase()), &mut *server)?;
     }
@@ -170,6 +178,16 @@ impl Server for MongoDbs {
 
     fn crash(&mut self) -> Result<()> {
         self.replica_set.restart(nix::sys::signal::Signal::SIGKILL)
+    }
+}
+
+impl Server for Mongos {
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        vec![("", self.url())]
+    }
+
+    fn crash(&mut self) -> Result<()> {
+        self.step_down()
     }
 }
 

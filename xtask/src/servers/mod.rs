@@ -8,6 +8,7 @@
 
 mod mariadb;
 mod mongodb;
+mod mongos;
 mod postgres;
 mod process;
 mod programs;
@@ -16,6 +17,7 @@ mod valkey;
 
 pub use mariadb::MariaDb;
 pub use mongodb::{MongoClient, MongoDb};
+pub use mongos::Mongos;
 pub use postgres::Postgres;
 pub use process::{Process, free_addresses, memory_bytes, new_folder};
 pub use programs::{find_program, output};

@@ -83,6 +83,8 @@ mod sqlite {
 
 #[cfg(feature = "mongodb")]
 mod mongodb;
+#[cfg(feature = "mongodb")]
+mod mongos;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod oracle;

@@ -31,7 +31,7 @@ fn as_user<T>(place: &Place, work: impl AsyncFnOnce(Database) -> T) -> T {
     })
 }
 
-fn run(place: &Place, command: Document) -> Document {
+pub fn run(place: &Place, command: Document) -> Document {
     as_user(place, async |database| database.run_command(command).await.unwrap())
 }
 

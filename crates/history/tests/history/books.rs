@@ -12,6 +12,8 @@ use store::Identity;
 use store::sim::SimShelves;
 use tallyhold_history::{History, HistoryError, Query, Report, Snapshot, Subject};
 
+pub use crate::story::with;
+
 pub struct Books {
     pub shelves: SimShelves,
     options: store::Options,
@@ -128,11 +130,6 @@ pub fn record(id: impl ToString, at: &str, amount: &str, more: Value) -> Value {
 /// A deposit to `ada` in USD, with `more` fields added or changed.
 pub fn deposit(id: &str, at: &str, amount: &str, more: Value) -> Value {
     with(record(id, at, amount, json!({"op": "deposit"})), more)
-}
-
-pub fn with(mut object: Value, more: Value) -> Value {
-    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    object
 }
 
 /// One text field of each entry.

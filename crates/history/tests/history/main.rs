@@ -6,3 +6,4 @@ mod examples;
 mod naive;
 mod random;
 mod statements;
+mod story;
