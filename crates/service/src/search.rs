@@ -133,7 +133,7 @@ fn names(engine: &Engine, of: Listed, text: &str) -> Result<(Vec<String>, bool),
 }
 
 /// Without regard to the case of ASCII letters.
-fn contains(name: &str, part: &str) -> bool {
+pub fn contains(name: &str, part: &str) -> bool {
     let mut windows = name.as_bytes().windows(part.len().max(1));
     windows.any(|window| window.eq_ignore_ascii_case(part.as_bytes()))
 }

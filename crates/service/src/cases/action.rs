@@ -81,6 +81,41 @@ impl Decision {
     }
 }
 
+impl Case {
+    /// Adds what a person has decided as a step that is under way, if the case allows it.
+    pub fn start(&mut self, by: &str, decision: Decision) -> Result<(), CaseError> {
+        self.check_free()?;
+        if decision.if_version.is_some_and(|seen| seen != self.version) {
+            return Err(CaseError::Changed(self.id));
+        }
+        if !self.actions.iter().any(|offer| offer.name == decision.action) {
+            let offered: Vec<_> = self.actions.iter().map(|offer| &*offer.name).collect();
+            let (action, offered) = (&decision.action, offered.join(", "));
+            let message = format!("action {action:?} is not one that this case offers: {offered}");
+            return Err(Problem::new(Code::InvalidField, message).into());
+        }
+        self.begin(decision.into_step(by)?);
+        Ok(())
+    }
+
+    /// Gives the step that is under way its result.
+    pub fn conclude(&mut self, outcome: &Outcome) {
+        let step = self.history.last_mut().expect("a result belongs to a step");
+        (step.progress, step.result) = (outcome.progress, Some(outcome.result.clone()));
+        if outcome.progress == Progress::Done {
+            self.state = State::Resolved;
+        }
+    }
+
+    fn check_free(&self) -> Result<(), CaseError> {
+        match self.state {
+            State::Resolved => Err(CaseError::Resolved(self.id)),
+            State::Open if self.under_way().is_some() => Err(CaseError::UnderWay(self.id)),
+            State::Open => Ok(()),
+        }
+    }
+}
+
 /// The right to change one case, so that a handler never runs twice at one time.
 struct Turn<'a>(&'a Cases, CaseId);
 
@@ -100,17 +135,9 @@ impl Cases {
     /// [`Progress::Started`], it will be carried through in the background.
     pub fn act(&self, by: &str, id: CaseId, decision: Decision) -> Result<Case, CaseError> {
         let (_turn, mut case) = self.take_open(id)?;
-        if decision.if_version.is_some_and(|seen| seen != case.version) {
-            return Err(CaseError::Changed(id));
-        }
-        if !case.actions.iter().any(|offer| offer.name == decision.action) {
-            let offered: Vec<_> = case.actions.iter().map(|offer| &*offer.name).collect();
-            let (action, offered) = (&decision.action, offered.join(", "));
-            let message = format!("action {action:?} is not one that this case offers: {offered}");
-            return Err(Problem::new(Code::InvalidField, message).into());
-        }
-        let handler = self.handler(&case.kind, &decision.action)?;
-        case.begin(decision.into_step(by)?);
+        let action = decision.action.clone();
+        case.start(by, decision)?;
+        let handler = self.handler(&case.kind, &action)?;
         let case = self.rewrite(by, case, Commands::new())?;
         self.carry_out(case, &*handler)
     }
@@ -150,11 +177,8 @@ impl Cases {
 
     fn take_open(&self, id: CaseId) -> Result<(Turn<'_>, Case), CaseError> {
         let turn = self.turn(id).ok_or(CaseError::UnderWay(id))?;
-        match self.get(id)? {
-            case if case.state == State::Resolved => Err(CaseError::Resolved(id)),
-            case if case.under_way().is_some() => Err(CaseError::UnderWay(id)),
-            case => Ok((turn, case)),
-        }
+        let case = self.get(id)?;
+        case.check_free().map(|()| (turn, case))
     }
 
     fn handler(&self, kind: &str, action: &str) -> Result<Arc<dyn Handler>, CaseError> {
@@ -176,12 +200,8 @@ impl Cases {
     }
 
     fn record(&self, mut case: Case, outcome: Outcome) -> Result<Case, CaseError> {
-        let step = case.history.last_mut().expect("a result belongs to a step");
-        (step.progress, step.result) = (outcome.progress, Some(outcome.result));
-        let by = step.by.clone();
-        if outcome.progress == Progress::Done {
-            case.state = State::Resolved;
-        }
+        case.conclude(&outcome);
+        let by = case.history.last().expect("a result belongs to a step").by.clone();
         self.rewrite(&by, case, outcome.commands)
     }
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use connect::Fault;
 use engine::Engine;
 use kafka::{Booking, Destination, Message, Partition, Position, Positions, Source, Trouble};
-use model::{Commands, Put};
+use model::{Action, Commands, Put};
 use serde::{Deserialize, Serialize};
 
-use super::cases::{self, KIND};
-use crate::cases::Filter;
+use super::cases::{KIND, Venue, case_id, case_of};
+use crate::blobs::{Blob, Blobs};
+use crate::cases::{Filter, Unfinished};
 use crate::{Service, documents};
 
 pub(super) struct Books {
@@ -31,7 +32,7 @@ fn fault(error: impl std::error::Error) -> Fault {
 }
 
 /// Hands operations to the ledger.
-pub(super) fn book(engine: &Engine, sender: &Arc<str>, operations: Commands) -> Booking {
+fn book(engine: &Engine, sender: &Arc<str>, operations: Commands) -> Booking {
     if operations.is_empty() {
         return Box::new(|| Ok(Vec::new()));
     } else if operations.as_bytes().len() > Engine::SUBMISSION_BYTES_MAX {
@@ -40,6 +41,37 @@ pub(super) fn book(engine: &Engine, sender: &Arc<str>, operations: Commands) -> 
     }
     let pending = pollster::block_on(engine.enqueue(sender, operations));
     Box::new(|| Ok(pending.wait().map_err(fault)?.receipts))
+}
+
+/// The ledger, as a retry of a case needs it.
+pub(super) struct Ledger {
+    pub engine: Engine,
+    pub blobs: Blobs,
+}
+
+impl Venue for Ledger {
+    fn read(&self, file: Blob) -> Result<Vec<u8>, Unfinished> {
+        Ok(self.blobs.read(file)?)
+    }
+
+    fn book(&self, by: &str, operations: Commands) -> Booking {
+        book(&self.engine, &by.into(), operations)
+    }
+
+    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Unfinished> {
+        let standing = match *of {
+            Action::UpdateAccount { account, .. } => {
+                let account = account.to_owned();
+                self.engine.read(move |ledger| ledger.account(&account)?.metadata)
+            }
+            Action::UpdateCustomer { customer } => {
+                let customer = customer.to_owned();
+                self.engine.read(move |ledger| ledger.customer(&customer)?.metadata)
+            }
+            _ => return Ok(None),
+        };
+        Ok(standing.wait()?)
+    }
 }
 
 impl Books {
@@ -76,13 +108,15 @@ impl Destination for Books {
                 .map_err(fault)?;
         }
         let mut reader = self.source.reader();
-        let case = |trouble| cases::of(&self.source, &mut reader, trouble, self.service.blobs());
+        let case = |trouble| {
+            case_of(&self.source, &mut reader, trouble, |it| self.service.blobs().put(it))
+        };
         let cases = troubles.iter().map(case).collect::<Result<_, _>>().map_err(fault)?;
         self.service.cases().open_with(&self.sender, commands, cases).map(drop).map_err(fault)
     }
 
     fn have_cases(&self, messages: &[Message<'_>]) -> Result<Vec<bool>, Fault> {
-        let ids: Vec<_> = messages.iter().map(|it| cases::id_of(&self.source, it)).collect();
+        let ids: Vec<_> = messages.iter().map(|it| case_id(&self.source, it)).collect();
         self.service.cases().exist(&ids).map_err(fault)
     }
 

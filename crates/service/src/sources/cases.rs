@@ -4,16 +4,14 @@
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use engine::Engine;
-use kafka::{Format, Message, Partition, Reader, Source, Trouble, details_revision};
-use model::{Action, Operation, Problem};
+use kafka::{Booking, Format, Message, Partition, Reader, Source, Trouble, details_revision};
+use model::{Action, Commands, Operation, Problem};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Sources;
-use super::books::book;
-use crate::blobs::{Blob, BlobError, Blobs};
-use crate::cases::{ACKNOWLEDGE, Case, CaseId, Cases, Outcome, Step, Unfinished};
+use crate::blobs::Blob;
+use crate::cases::{ACKNOWLEDGE, Case, CaseId, Outcome, Step, Unfinished};
 
 /// The kind of a message's case.
 pub const KIND: &str = "source";
@@ -23,6 +21,17 @@ const SKIP: &str = "skip";
 const INLINE_BYTES_MAX: usize = 8 << 10;
 /// A case lists this many of its message's problems, and of its operations' ids.
 const LISTED_MAX: usize = 20;
+
+/// Where a source's operations are booked, as a retry of a case needs it.
+pub trait Venue {
+    /// A message that was too large for its case.
+    fn read(&self, file: Blob) -> Result<Vec<u8>, Unfinished>;
+
+    fn book(&self, by: &str, operations: Commands) -> Booking;
+
+    /// The metadata of the account or customer that `of` updates, if it updates one.
+    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Unfinished>;
+}
 
 #[derive(Serialize, Deserialize)]
 struct Detail {
@@ -53,11 +62,11 @@ struct Listed {
 }
 
 impl Content {
-    fn keep(bytes: &[u8], blobs: &Blobs) -> Result<Self, BlobError> {
+    fn keep<E>(bytes: &[u8], put: impl Fn(&[u8]) -> Result<Blob, E>) -> Result<Self, E> {
         Ok(match std::str::from_utf8(bytes) {
             _ if bytes.len() > INLINE_BYTES_MAX => {
                 let start = String::from_utf8_lossy(&bytes[..1024]).into();
-                Self::Large { start, file: blobs.put(bytes)? }
+                Self::Large { start, file: put(bytes)? }
             }
             // Some databases that cases are copied to cannot hold a NUL.
             Ok(text) if !text.contains('\0') => Self::Text(text.into()),
@@ -65,25 +74,26 @@ impl Content {
         })
     }
 
-    fn bytes(self, blobs: &Blobs) -> Result<Vec<u8>, Unfinished> {
+    fn bytes(self, venue: &dyn Venue) -> Result<Vec<u8>, Unfinished> {
         Ok(match self {
             Self::Text(text) => text.into(),
             Self::Bytes { base64 } => BASE64_STANDARD.decode(base64)?,
-            Self::Large { file, .. } => blobs.read(file)?,
+            Self::Large { file, .. } => venue.read(file)?,
         })
     }
 }
 
-pub(super) fn id_of(source: &Source, message: &Message<'_>) -> CaseId {
+pub fn case_id(source: &Source, message: &Message<'_>) -> CaseId {
     CaseId::of(KIND, &[source.name(), &message.id()])
 }
 
-pub(super) fn of(
+/// `put` keeps a key or a payload that is too large for the case.
+pub fn case_of<E>(
     source: &Source,
     reader: &mut Reader,
     trouble: &Trouble<'_>,
-    blobs: &Blobs,
-) -> Result<Case, BlobError> {
+    put: impl Fn(&[u8]) -> Result<Blob, E>,
+) -> Result<Case, E> {
     let name = source.name();
     let gap = |Partition { topic, number }: &Partition, cause: String, what: String| {
         let detail = json!({"source": name, "topic": topic, "partition": number});
@@ -93,7 +103,7 @@ pub(super) fn of(
     };
     Ok(match trouble {
         Trouble::Message { message, problems } => {
-            of_message(source, reader, message, problems, blobs)?
+            of_message(source, reader, message, problems, put)?
         }
         Trouble::Lost { partition, offsets } => {
             let (first, last) = (offsets.start, offsets.end - 1);
@@ -111,13 +121,13 @@ pub(super) fn of(
     })
 }
 
-fn of_message(
+fn of_message<E>(
     source: &Source,
     reader: &mut Reader,
     message: &Message<'_>,
     problems: &[Problem],
-    blobs: &Blobs,
-) -> Result<Case, BlobError> {
+    put: impl Fn(&[u8]) -> Result<Blob, E>,
+) -> Result<Case, E> {
     let (mut ids, mut accounts) = (Vec::new(), Vec::new());
     reader.read(message, &mut |operation| {
         operation.check()?;
@@ -138,13 +148,13 @@ fn of_message(
         partition,
         offset,
         timestamp_ms,
-        key: key.map(|key| Content::keep(key, blobs)).transpose()?,
-        payload: payload.map(|payload| Content::keep(payload, blobs)).transpose()?,
+        key: key.map(|key| Content::keep(key, &put)).transpose()?,
+        payload: payload.map(|payload| Content::keep(payload, &put)).transpose()?,
         ids,
         problems: problems.iter().take(LISTED_MAX).map(listed).collect(),
     };
     let summary = format!("Cannot book {topic} [{partition}] offset {offset}: {}", tell(problems));
-    Ok(Case { id: id_of(source, message), ..Case::new(KIND, &[], &summary, &detail) }
+    Ok(Case { id: case_id(source, message), ..Case::new(KIND, &[], &summary, &detail) }
         .accounts(accounts)
         .offer("retry", "Read the message again by today's rules, and book it")
         .offer(SKIP, "Never book it, not even in a replay"))
@@ -173,46 +183,47 @@ fn tell(problems: &[Problem]) -> String {
     }
 }
 
-pub(super) fn register(sources: Sources, engine: Engine, cases: &Cases, blobs: Blobs) {
-    cases.register(KIND, move |case: &Case, step: &Step| {
+impl Sources {
+    /// Carries out an action on the case of a message.
+    pub fn act(&self, venue: &dyn Venue, case: &Case, step: &Step) -> Result<Outcome, Unfinished> {
         if step.action == SKIP {
             return Ok(Outcome::resolved("skipped"));
         }
         let Detail { source, topic, partition, offset, timestamp_ms, key, payload, .. } =
             case.detail()?;
-        let Some(source) = sources.get(&source) else {
+        let Some(source) = self.get(&source) else {
             return Ok(Outcome::failed(format!("the source {source} is no longer configured")));
         };
-        let [key, payload] = [key, payload].map(|it| it.map(|it| it.bytes(&blobs)).transpose());
+        let [key, payload] = [key, payload].map(|it| it.map(|it| it.bytes(venue)).transpose());
         let (key, payload) = match (key, payload) {
             (Ok(key), Ok(payload)) => (key, payload),
             (Err(error), _) | (_, Err(error)) => return Ok(Outcome::failed(error.to_string())),
         };
         let (key, payload) = (key.as_deref(), payload.as_deref());
         let message = Message { topic: &topic, partition, offset, timestamp_ms, key, payload };
-        retry(source, &message, &engine, &step.by)
-    });
+        retry(source, &message, venue, &step.by)
+    }
 }
 
 fn retry(
     source: &Source,
     message: &Message<'_>,
-    engine: &Engine,
+    venue: &dyn Venue,
     by: &str,
 ) -> Result<Outcome, Unfinished> {
     let (mut overtaken, mut fault) = (false, None);
     let wanted = |operation: &Operation<'_>| {
         let is_old = source.config().format == Format::Debezium
-            && is_overtaken(engine, operation).unwrap_or_else(|error| {
+            && is_overtaken(venue, operation).unwrap_or_else(|error| {
                 fault = Some(error);
                 true
             });
         overtaken |= is_old;
         !is_old
     };
-    let problems = source.retry(message, wanted, |commands| book(engine, &by.into(), commands))?;
+    let problems = source.retry(message, wanted, |commands| venue.book(by, commands))?;
     Ok(match fault {
-        Some(fault) => return Err(fault.into()),
+        Some(fault) => return Err(fault),
         None if !problems.is_empty() => Outcome::failed(tell(&problems)),
         None if overtaken => Outcome::resolved("a later change of the row stands"),
         None => Outcome::resolved("booked"),
@@ -220,18 +231,7 @@ fn retry(
 }
 
 /// Whether a later change event has set the details that this operation would set.
-fn is_overtaken(engine: &Engine, operation: &Operation<'_>) -> Result<bool, engine::Unavailable> {
-    let standing = match operation.action {
-        Action::UpdateAccount { account, .. } => {
-            let account = account.to_owned();
-            engine.read(move |ledger| ledger.account(&account)?.metadata)
-        }
-        Action::UpdateCustomer { customer } => {
-            let customer = customer.to_owned();
-            engine.read(move |ledger| ledger.customer(&customer)?.metadata)
-        }
-        _ => return Ok(false),
-    };
-    let standing = standing.wait()?.as_deref().and_then(details_revision);
+fn is_overtaken(venue: &dyn Venue, operation: &Operation<'_>) -> Result<bool, Unfinished> {
+    let standing = venue.details(&operation.action)?.as_deref().and_then(details_revision);
     Ok(standing > operation.details.metadata.and_then(details_revision))
 }

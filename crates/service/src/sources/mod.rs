@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use books::Books;
-pub use cases::KIND;
+pub use cases::{KIND, Venue, case_id, case_of};
 use engine::Engine;
 use kafka::{Running, Source};
 
 use crate::Service;
 use crate::blobs::Blobs;
-use crate::cases::Cases;
+use crate::cases::{Case, Cases, Step};
 
 /// The sources, by name. Clones share everything.
 #[derive(Clone, Debug)]
@@ -21,10 +21,16 @@ pub struct Sources(Arc<BTreeMap<String, Source>>);
 
 impl Sources {
     pub(crate) fn new(sources: Vec<Source>, engine: &Engine, cases: &Cases, blobs: &Blobs) -> Self {
-        let named = sources.into_iter().map(|source| (source.name().into(), source));
-        let sources = Self(Arc::new(named.collect()));
-        cases::register(sources.clone(), engine.clone(), cases, blobs.clone());
+        let (sources, engine, blobs) = (Self::of(sources), engine.clone(), blobs.clone());
+        let (all, venue) = (sources.clone(), books::Ledger { engine, blobs });
+        cases.register(KIND, move |case: &Case, step: &Step| all.act(&venue, case, step));
         sources
+    }
+
+    /// For a caller that gives them a destination, and acts on their cases, itself.
+    pub fn of(sources: Vec<Source>) -> Self {
+        let named = sources.into_iter().map(|source| (source.name().into(), source));
+        Self(Arc::new(named.collect()))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Source> {
