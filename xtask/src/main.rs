@@ -22,6 +22,8 @@ enum Task {
     TestSinks(xtask::test_sinks::Options),
     /// Time history queries beside MongoDB, and print a Markdown table.
     BenchHistory(xtask::bench::history::Options),
+    /// Time a history server on a sharded MongoDB beside plain aggregations.
+    BenchHistoryMongodb(xtask::bench::history::sharded::Options),
     /// Time the console's pages in Chromium, and print a Markdown table.
     BenchConsole(xtask::bench::history::console::Options),
 }
@@ -36,6 +38,7 @@ fn main() -> anyhow::Result<()> {
         Task::BenchKafka(options) => xtask::bench::kafka::run(&options),
         Task::TestSinks(options) => xtask::test_sinks::run(&options),
         Task::BenchHistory(options) => xtask::bench::history::run(&options),
+        Task::BenchHistoryMongodb(options) => xtask::bench::history::sharded::run(&options),
         Task::BenchConsole(options) => xtask::bench::history::console::run(&options),
     }
 }

@@ -26,7 +26,14 @@ pub struct Tallyhold {
 impl Tallyhold {
     /// Starts `binary` on an empty data folder, and waits until it takes writes.
     pub fn start(binary: &Path, scratch: &Path) -> Result<Self> {
-        let mut server = Self::spawn(binary, scratch, free_addresses()?, new_secret(), "")?;
+        let mut server = Self::spawn(binary, scratch, free_addresses()?, new_secret(), "", None)?;
+        server.await_ready().map(|()| server)
+    }
+
+    /// A history server on the MongoDB at `url`, likewise.
+    pub fn start_history(binary: &Path, scratch: &Path, url: &str) -> Result<Self> {
+        let ports = free_addresses()?;
+        let mut server = Self::spawn(binary, scratch, ports, new_secret(), "", Some(url))?;
         server.await_ready().map(|()| server)
     }
 
@@ -36,7 +43,7 @@ impl Tallyhold {
         let members = format!("members = {{ 1 = '{one}', 2 = '{two}', 3 = '{three}' }}");
         let spawn = |(node, &ports)| {
             let config = format!("[cluster]\nnode = {node}\nsecret = '{token}'\n{members}");
-            Self::spawn(binary, scratch, ports, token.clone(), &config)
+            Self::spawn(binary, scratch, ports, token.clone(), &config, None)
         };
         let mut nodes = (1..).zip(ports.as_chunks().0).map(spawn).collect::<Result<Vec<_>>>()?;
         nodes.iter_mut().try_for_each(Self::await_ready).map(|()| nodes)
@@ -48,13 +55,18 @@ impl Tallyhold {
         [http_address, resp_address]: [SocketAddr; 2],
         token: String,
         toml: &str,
+        history: Option<&str>,
     ) -> Result<Self> {
         let folder = new_folder(scratch, "tallyhold")?;
         let config = folder.path().join(CONFIG_FILE);
         std::fs::write(&config, toml)?;
         let mut command = Command::new(binary);
         command.arg("serve").arg("--data").arg(folder.path().join("data"));
-        command.args(["--listen", &http_address.to_string(), "--resp", &resp_address.to_string()]);
+        command.args(["--listen", &http_address.to_string()]);
+        match history {
+            Some(url) => command.args(["--history", url]).env("TMPDIR", folder.path()),
+            None => command.args(["--resp", &resp_address.to_string()]),
+        };
         command.env("TALLYHOLD_TOKEN", &token).env("TALLYHOLD_CONFIG", config);
         let target = Target { url: format!("http://{http_address}"), resp_address, token };
         let process = Process::spawn(&mut command, folder.path(), Signal::SIGKILL)?;

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::set::{Answer, Question, Set};
 
-const BATCH_ROWS: u64 = 8_000;
+pub const BATCH_ROWS: u64 = 8_000;
 /// With two, one batch is being made while the other is being stored.
 const LOAD_CONNECTIONS: usize = 2;
 /// Warm questions are asked until there are this many times, or the time is up.
@@ -98,7 +98,7 @@ pub fn ask_each(
     questions.iter().map(ask).collect()
 }
 
-fn median_ms(mut times: Vec<Duration>) -> f64 {
+pub fn median_ms(mut times: Vec<Duration>) -> f64 {
     times.sort_unstable();
     times[times.len() / 2].as_secs_f64() * 1e3
 }

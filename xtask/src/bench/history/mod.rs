@@ -8,6 +8,7 @@ mod measure;
 mod mongodb;
 mod ours;
 mod set;
+pub mod sharded;
 
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;

@@ -29,14 +29,14 @@ fn call(client: &mut MongoClient, mut command: Document) -> Result<Document> {
 }
 
 /// MongoDB gives a number in whichever type holds it.
-fn number(document: &Document, key: &str) -> Result<i64> {
+pub fn number(document: &Document, key: &str) -> Result<i64> {
     let whole = |value: &Bson| value.as_i64().or(value.as_i32().map(Into::into));
     let number =
         document.get(key).and_then(|value| whole(value).or(value.as_f64().map(|it| it as i64)));
     number.with_context(|| format!("{document} has no number {key}"))
 }
 
-fn documents(reply: &Document) -> Result<impl Iterator<Item = &Document>> {
+pub fn documents(reply: &Document) -> Result<impl Iterator<Item = &Document>> {
     Ok(reply.get_document("cursor")?.get_array("firstBatch")?.iter().filter_map(Bson::as_document))
 }
 

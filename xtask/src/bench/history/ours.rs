@@ -19,7 +19,7 @@ use super::set::{
 };
 use crate::servers::Tallyhold;
 
-const ASSET: &str = "CNY";
+pub const ASSET: &str = "CNY";
 /// A little more than a row takes.
 const ROW_JSON_BYTES: usize = 200;
 const BUSY_PAUSE: Duration = Duration::from_millis(20);
@@ -34,7 +34,10 @@ pub struct Http {
 }
 
 pub fn start(binary: &Path, scratch: &Path) -> Result<Tallyhold> {
-    let server = Tallyhold::start(binary, scratch)?;
+    with_asset(Tallyhold::start(binary, scratch)?)
+}
+
+pub fn with_asset(server: Tallyhold) -> Result<Tallyhold> {
     server
         .connect()?
         .apply(&format!(r#"[{{"op":"define_asset","asset":"{ASSET}","scale":2}}]"#), 1)?;
@@ -83,10 +86,9 @@ impl Http {
         );
         Ok(())
     }
-}
 
-impl Client for Http {
-    fn insert(&mut self, set: Set, numbers: Range<u64>) -> Result<()> {
+    /// Returns when the rows are on disk.
+    pub fn record(&self, set: Set, numbers: impl Iterator<Item = u64> + Clone) -> Result<()> {
         let count = numbers.clone().count();
         let mut json = String::with_capacity(count * ROW_JSON_BYTES);
         // The client shares the server's cores, and `write!` would take a quarter of their time.
@@ -117,21 +119,29 @@ impl Client for Http {
         self.apply(&(json + "]"), count)
     }
 
-    fn ask(&mut self, question: Question) -> Result<(Answer, Duration)> {
+    /// A report on an account's ten years, and the time that it took.
+    pub fn history(&self, account: u32, report: &str, more: &str) -> Result<(Value, Duration)> {
         let [from, to] = [YEARS_MS.start, YEARS_MS.end].map(Timestamp::from_millisecond);
-        let (account, from, to) = (account_number(question.account), from?, to?);
-        let mut url = format!(
-            "{}/v1/accounts/{account}/history?from={from}&to={to}&limit={PAGE_ROWS}",
-            self.url
-        );
-        if question.filtered {
-            let (min, max) = FILTER_CENTS.into_inner();
-            write!(url, "&min={}&max={}&kind={FILTER_KIND}", min / 100, max / 100)?;
-        }
+        let (url, account, from, to) = (&self.url, account_number(account), from?, to?);
+        let url = format!("{url}/v1/accounts/{account}/history{report}?from={from}&to={to}{more}");
         let began = Instant::now();
         let reply = self.agent.get(url).header("Authorization", &self.authorization).call()?;
-        let reply: Value = serde_json::from_slice(&reply.into_body().read_to_vec()?)?;
-        let time = began.elapsed();
+        Ok((serde_json::from_slice(&reply.into_body().read_to_vec()?)?, began.elapsed()))
+    }
+}
+
+impl Client for Http {
+    fn insert(&mut self, set: Set, numbers: Range<u64>) -> Result<()> {
+        self.record(set, numbers)
+    }
+
+    fn ask(&mut self, question: Question) -> Result<(Answer, Duration)> {
+        let mut more = format!("&limit={PAGE_ROWS}");
+        if question.filtered {
+            let (min, max) = FILTER_CENTS.into_inner();
+            write!(more, "&min={}&max={}&kind={FILTER_KIND}", min / 100, max / 100)?;
+        }
+        let (reply, time) = self.history(question.account, "", &more)?;
         Ok((answer(&reply).with_context(|| format!("Tallyhold answered {reply}"))?, time))
     }
 }
