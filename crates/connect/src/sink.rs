@@ -147,6 +147,10 @@ impl Sink {
             key: String::new(),
             problem: problem.message.into(),
         })?;
+        if config.history.is_some() && !config.url.scheme().eq_ignore_ascii_case("mongodb") {
+            let problem = "only a MongoDB sink keeps a history".into();
+            return Err(ConfigError { sink: name.into(), key: "history".into(), problem });
+        }
         let board = Mutex::new(Board {
             phase: Phase::Off,
             sequence: None,

@@ -39,7 +39,7 @@ impl Session {
     }
 
     /// The rows of a ledger's operation. Every shard is asked.
-    pub(crate) fn rows_of(&self, operation: &str) -> Result<Vec<Row>> {
+    fn rows_of(&self, operation: &str) -> Result<Vec<Row>> {
         self.rows_under(doc! { "key": operation_key(operation), "id": operation, "op": { "$nin": ["expire", "record"] } })
     }
 }
@@ -76,7 +76,9 @@ impl Subjects for Session {
     }
 
     fn find_attachment(&self, id: &str) -> Result<Option<Attachment>> {
-        self.find_one::<Stored>(FILES, doc! { "_id": id })?.map(Stored::attachment).transpose()
+        // The bucket also has the large messages of cases.
+        let attached = doc! { "_id": id, "metadata.attached_by": { "$exists": true } };
+        self.find_one::<Stored>(FILES, attached)?.map(Stored::attachment).transpose()
     }
 
     fn find_attachments(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<Attachment>> {
@@ -97,6 +99,10 @@ pub struct Content {
 }
 
 impl Content {
+    pub(crate) fn new(session: Session, id: String, blob: Blob) -> Self {
+        Self { session, id, blob, chunk: 0, hasher: blake3::Hasher::new() }
+    }
+
     /// Empty at the end. If the file is damaged, an error comes in place of its last bytes.
     pub fn next_part(&mut self) -> Result<Vec<u8>> {
         #[derive(Deserialize)]
@@ -157,7 +163,7 @@ impl Archive {
     pub fn attachment(&self, reader: &Grant, id: &str) -> Result<(Attachment, Content)> {
         let session = self.session()?;
         let attachment = session.get(reader, id)?;
-        let (id, blob) = (attachment.id.clone(), attachment.blob);
-        Ok((attachment, Content { session, id, blob, chunk: 0, hasher: blake3::Hasher::new() }))
+        let content = Content::new(session, attachment.id.clone(), attachment.blob);
+        Ok((attachment, content))
     }
 }

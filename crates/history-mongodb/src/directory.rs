@@ -1,6 +1,6 @@
 //! Who is who: assets, accounts and customers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use connect::mirror::BALANCES;
 use ledger::{AccountView, BalanceView, CustomerView};
@@ -40,7 +40,7 @@ pub struct Overdraft {
 #[derive(Deserialize)]
 pub struct Customer {
     /// JSON text.
-    metadata: Option<String>,
+    pub metadata: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -92,6 +92,13 @@ impl Session {
         }
         let assets = self.find::<Asset>(ASSETS, doc! {})?;
         Ok(assets.into_iter().map(|asset| (asset._id, asset.scale)).collect())
+    }
+
+    /// Those of `ids` that a collection has.
+    pub fn ids_among(&self, collection: &'static str, ids: &[String]) -> Result<BTreeSet<String>> {
+        let options = FindOptions::builder().projection(doc! { "_id": 1 }).build();
+        let found = self.find_with::<Named>(collection, doc! { "_id": { "$in": ids } }, options)?;
+        Ok(found.into_iter().map(|it| it.name).collect())
     }
 
     /// Those of `names` that exist.
@@ -158,7 +165,7 @@ impl Session {
 }
 
 impl Archive {
-    /// The last tick. Asking shows that MongoDB answers.
+    /// The last tick.
     pub fn last(&self) -> Result<Sequence> {
         Ok(self.session()?.head()?.last())
     }

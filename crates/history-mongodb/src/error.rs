@@ -5,6 +5,7 @@ use history::HistoryError;
 use model::Problem;
 use service::TokenError;
 use service::attachments::AttachmentError;
+use service::cases::CaseError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ArchiveError {
@@ -22,6 +23,8 @@ pub enum ArchiveError {
     Token(#[from] TokenError),
     #[error(transparent)]
     Attachment(#[from] AttachmentError),
+    #[error(transparent)]
+    Case(#[from] CaseError),
 }
 
 pub(crate) type Result<T, E = ArchiveError> = std::result::Result<T, E>;
@@ -51,6 +54,13 @@ impl From<ArchiveError> for HistoryError {
             ArchiveError::Refused(problem) => problem.into(),
             other => Self::Database(other.into()),
         }
+    }
+}
+
+/// No message is to blame, so a source tries again for ever.
+impl From<ArchiveError> for Fault {
+    fn from(error: ArchiveError) -> Self {
+        Self::Outage(error.to_string())
     }
 }
 

@@ -18,8 +18,11 @@ pub const CUSTOMERS: &str = "tallyhold_history_customers";
 /// The events of operations that set something up, by which their repeats are known.
 pub const IDS: &str = "tallyhold_history_ids";
 pub const TOKENS: &str = "tallyhold_history_tokens";
-/// What writers keep with their operations, such as a source's offsets.
-pub const NOTES: &str = "tallyhold_history_notes";
+pub const CASES: &str = "tallyhold_history_cases";
+/// How far each source has read each partition.
+pub const POSITIONS: &str = "tallyhold_history_positions";
+/// Which server reads each source.
+pub const LEASES: &str = "tallyhold_history_leases";
 
 /// Rises whenever a version could not read, or must not write, what another wrote.
 const FORMAT: i32 = 1;
@@ -112,7 +115,13 @@ impl Archive {
             (IDS, Vec::new(), by_id()),
             (TOKENS, vec![index(doc! { "tick": 1 })], None),
             (ASSETS, Vec::new(), None),
-            (NOTES, Vec::new(), None),
+            (
+                CASES,
+                vec![index(doc! { "sequence": 1 }), index(doc! { "state": 1, "sequence": 1 })],
+                None,
+            ),
+            (POSITIONS, Vec::new(), None),
+            (LEASES, Vec::new(), None),
             (HEAD, Vec::new(), None),
         ];
         for (name, indexes, shard_key) in collections {
@@ -138,7 +147,7 @@ impl Archive {
 
     /// With a new head, ticks would be given out a second time and every sum would be wrong.
     fn check_no_orphans(&self, session: &Session) -> Result<()> {
-        for name in [ROWS, MONTHS, IDS, TOKENS] {
+        for name in [ROWS, MONTHS, IDS, TOKENS, POSITIONS] {
             // Another server may have made the head, and written, since it was looked for.
             if session.find_one::<Document>(name, doc! {})?.is_some()
                 && session.find_head()?.is_none()

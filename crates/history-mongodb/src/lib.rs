@@ -8,7 +8,7 @@
 //!
 //! An [`Archive`] is one database. Every write is a transaction that begins by taking the *head*
 //! document, so writers take turns, and each event gets the next *tick*: the archive's own
-//! sequence. Rows, their monthly roll-ups and the writer's place in its source commit together.
+//! sequence. Rows, their monthly roll-ups and a sink's place in the ledger commit together.
 //! After any doubt, a writer reads that place again, or sends the same operations again.
 //!
 //! A row is never removed. One that is replaced gets the tick at which it stopped standing, so
@@ -20,13 +20,16 @@
 
 mod archive;
 mod attachments;
+mod cases;
 mod directory;
 mod error;
 mod layout;
 mod month;
 mod read;
 mod row;
+mod search;
 mod session;
+mod sources;
 mod tokens;
 mod write;
 
@@ -34,5 +37,6 @@ pub use archive::Archive;
 pub use attachments::Content;
 pub use error::ArchiveError;
 pub use read::Reader;
+pub use sources::Reading;
 pub use tokens::Tokens;
-pub use write::{Note, check_operation, keep_history};
+pub use write::{check_operation, keep_history};

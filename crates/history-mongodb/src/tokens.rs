@@ -138,11 +138,12 @@ impl Tokens {
             Some(_) => Err(TokenError::NameTaken(name.into()).into()),
             None => put_next(session, head, &token),
         })?;
+        tracing::info!(token = name, role = token.role.name(), by = &**by.name(), "token made");
         self.refresh().map(|()| (token, secret))
     }
 
     /// Ends a token at every history server. A ledger's own token stays in force at that ledger.
-    pub fn revoke(&self, name: &str) -> Result<Token> {
+    pub fn revoke(&self, by: &Grant, name: &str) -> Result<Token> {
         Keyring::check_revocable(name)?;
         let token = self.archive.transact(PATIENCE, |session, head| {
             let mut token = session.token(name)?.ok_or_else(|| TokenError::Unknown(name.into()))?;
@@ -152,6 +153,7 @@ impl Tokens {
             }
             Ok(token)
         })?;
+        tracing::info!(token = name, by = &**by.name(), "token revoked");
         self.refresh().map(|()| token)
     }
 }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use cluster::Node;
 use jiff::tz::TimeZone;
+use service::blobs::Blobs;
+use service::sources::Sources;
 use service::{Grant, Service};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -25,6 +27,11 @@ pub trait Backend: Clone + Send + Sync + 'static {
 
     /// Where a bare date begins and ends, unless a query says otherwise.
     fn timezone(&self) -> &TimeZone;
+
+    /// Where a file is written as it arrives.
+    fn blobs(&self) -> &Blobs;
+
+    fn sources(&self) -> &Sources;
 }
 
 impl Backend for Service {
@@ -34,6 +41,14 @@ impl Backend for Service {
 
     fn timezone(&self) -> &TimeZone {
         self.timezone()
+    }
+
+    fn blobs(&self) -> &Blobs {
+        self.blobs()
+    }
+
+    fn sources(&self) -> &Sources {
+        self.sources()
     }
 }
 
@@ -92,6 +107,7 @@ impl Commons {
 }
 
 impl<B: Backend> Context<B> {
+    #[cfg(feature = "mongodb")]
     pub(crate) fn of(service: B, commons: Commons) -> Self {
         Self(Arc::new(Shared { service, node: None, commons: Arc::new(commons) }))
     }

@@ -20,6 +20,8 @@ mod traffic;
 
 pub use context::{Backend, Context};
 pub use failover::NodeServer;
+#[cfg(feature = "mongodb")]
+pub use http::archive::{HistoryServer, HistorySettings};
 pub use limits::{BATCH_MAX, Limits};
 pub use listen::{BindError, Listen, Server};
 pub use metrics::{Metrics, Protocol};

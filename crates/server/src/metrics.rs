@@ -73,8 +73,9 @@ impl Metrics {
     ) {
         let (registry, service) = (&mut *self.ledger(), service.clone());
         registry.register_collector(Box::new(crate::sink_metrics::SinkMetrics(service.clone())));
-        registry
-            .register_collector(Box::new(crate::source_metrics::SourceMetrics(service.clone())));
+        registry.register_collector(Box::new(crate::source_metrics::SourceMetrics(
+            service.sources().clone(),
+        )));
         registry.register_collector(Box::new(Readings { service, buffered, backlog }));
     }
 

@@ -4,7 +4,7 @@
 
 use engine::{Answer, Engine};
 use model::wire::{Arena, Shape, read_json};
-use model::{Applied, Code, Commands, NAME_BYTES_MAX, Problem, Receipt};
+use model::{Applied, Code, Commands, NAME_BYTES_MAX, Operation, Problem, Receipt};
 use service::Grant;
 
 use crate::BATCH_MAX;
@@ -30,11 +30,19 @@ pub struct Invalid {
 
 /// Reads one operation or a list of them. An error means that the text as a whole is bad.
 pub fn read_operations(json: &str, grant: &Grant) -> Result<(Commands, Outline), Problem> {
+    read_operations_if(json, |operation| grant.check(operation))
+}
+
+/// The same, where `check` says which operations may be sent.
+pub(crate) fn read_operations_if(
+    json: &str,
+    check: impl Fn(&Operation<'_>) -> Result<(), Problem>,
+) -> Result<(Commands, Outline), Problem> {
     let (mut commands, mut invalid) = (Commands::new(), Vec::new());
     let mut arena = Arena::new();
     let shape = read_json(json, BATCH_MAX, |fields| {
         let pushed = fields.operation(&arena).and_then(|operation| {
-            grant.check(&operation)?;
+            check(&operation)?;
             commands.push(&operation)
         });
         if let Err(problem) = pushed {

@@ -6,15 +6,15 @@ use kafka::{Progress, Status};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType::{Counter, Gauge};
-use service::Service;
+use service::sources::Sources;
 
 use crate::sink_metrics::{Families, counter, gauge, last_error, seconds, states};
 
-pub(crate) struct SourceMetrics(pub Service);
+pub(crate) struct SourceMetrics(pub Sources);
 
 impl Collector for SourceMetrics {
     fn encode(&self, encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let sources = self.0.sources().iter().map(|source| (source.name(), source.status()));
+        let sources = self.0.iter().map(|source| (source.name(), source.status()));
         let mut all = Families::<Status> { encoder, label: "source", members: sources.collect() };
         all.add("source_state", "1 for the state that the source is in", Gauge, |it| {
             states(it.phase)
@@ -43,6 +43,6 @@ impl Collector for SourceMetrics {
 
 impl fmt::Debug for SourceMetrics {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.sources().fmt(out)
+        self.0.fmt(out)
     }
 }

@@ -31,7 +31,7 @@ const HOLDS_SHOWN = 8;
 const ACCOUNTS_SHOWN = 20;
 
 /**
- * Null for an account that has only imported history, and on a server that has only history.
+ * Null for an account that has only imported history.
  * @param {string} name
  * @returns {Promise<Account | null>}
  */

@@ -13,28 +13,18 @@ use model::{
     Action, Code, Command, Commands, Details, Event, EventBytes, Key, Operation, Posting, Problem,
     Receipt, Record, Sequence, Stream, Time, WORLD, decode_some,
 };
-use mongodb::bson::doc;
-use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
 use super::profiles::key_text;
 use super::{BATCH_BYTES_MAX, BATCH_ROWS_MAX};
 use crate::Archive;
 use crate::error::{Result, damaged};
-use crate::layout::{Head, IDS, NOTES};
+use crate::layout::{Head, IDS};
 use crate::row::{Lane, Row};
-use crate::session::{Session, replacement};
+use crate::session::Session;
 
 /// How long a write waits for its turn, or for a new primary.
 pub const PATIENCE: Duration = Duration::from_secs(30);
-
-/// A small text that a writer keeps in the archive, such as how far it has read its source.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Note {
-    #[serde(rename = "_id")]
-    pub key: String,
-    pub body: String,
-}
 
 /// Refuses an operation that only a ledger can decide.
 pub fn check_operation(operation: &Operation<'_>) -> Result<(), Problem> {
@@ -53,18 +43,13 @@ pub fn check_operation(operation: &Operation<'_>) -> Result<(), Problem> {
 }
 
 impl Archive {
-    /// Applies operations in order, each standing or falling alone, and then keeps `notes`.
+    /// Applies operations in order, each standing or falling alone.
     ///
     /// A long list takes several transactions, so after an error its start may have been kept.
     /// Sending it all again is safe.
-    pub fn submit(
-        &self,
-        sender: &str,
-        commands: &Commands,
-        notes: &[Note],
-    ) -> Result<Vec<Receipt>> {
+    pub fn submit(&self, sender: &str, commands: &Commands) -> Result<Vec<Receipt>> {
         let (mut rest, mut receipts) = (commands.as_bytes(), Vec::with_capacity(commands.len()));
-        loop {
+        while !rest.is_empty() {
             let (mut some, bytes) = (Vec::new(), rest.len());
             while !rest.is_empty()
                 && some.len() < BATCH_ROWS_MAX
@@ -72,30 +57,16 @@ impl Archive {
             {
                 decode_some(&mut rest, 1, &mut some).expect("commands decode");
             }
-            let notes = if rest.is_empty() { notes } else { &[] };
-            receipts.extend(self.transact(PATIENCE, |session, head| {
-                let receipts = decide(session, head, sender, &some)?;
-                session.update(NOTES, notes.iter().map(|note| replacement(&note.key, note)))?;
-                Ok(receipts)
-            })?);
-            if rest.is_empty() {
-                return Ok(receipts);
-            }
+            receipts.extend(
+                self.transact(PATIENCE, |session, head| decide(session, head, sender, &some))?,
+            );
         }
-    }
-
-    /// Up to `limit` notes whose keys begin with `prefix`, in the order of their keys.
-    pub fn notes(&self, prefix: &str, limit: usize) -> Result<Vec<Note>> {
-        self.session()?.find_first(
-            NOTES,
-            doc! { "_id": crate::directory::beginning(prefix) },
-            "_id",
-            limit,
-        )
+        Ok(receipts)
     }
 }
 
-fn decide(
+/// Applies commands within a transaction.
+pub fn decide(
     session: &Session,
     head: &mut Head,
     sender: &str,

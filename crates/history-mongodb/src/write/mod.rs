@@ -5,8 +5,8 @@ mod direct;
 mod follow;
 mod profiles;
 
-pub(crate) use direct::PATIENCE;
-pub use direct::{Note, check_operation};
+pub use direct::check_operation;
+pub(crate) use direct::{PATIENCE, decide};
 pub use follow::keep_history;
 pub(crate) use profiles::key_text;
 

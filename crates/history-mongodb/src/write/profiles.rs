@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::layout::{ACCOUNTS, ASSETS, CUSTOMERS, IDS};
 use crate::session::{Session, encode, replacement};
 
-/// The first event under a key that sets something up.
+/// The latest event under a key that sets something up.
 #[derive(Serialize, Deserialize)]
 pub struct Remembered {
     #[serde(rename = "_id")]
@@ -41,6 +41,8 @@ pub fn sets_up(operation: &Operation<'_>) -> bool {
     !operation.action.moves_money() && !matches!(operation.action, Action::Record { .. })
 }
 
+type IsNew = bool;
+
 pub struct Profiles {
     pub assets: BTreeMap<String, u8>,
     /// Those that the batch names.
@@ -51,7 +53,8 @@ pub struct Profiles {
     changed_accounts: HashSet<String>,
     /// With their new details, if these were given.
     customers: BTreeMap<String, Option<Option<String>>>,
-    new_keys: Vec<String>,
+    /// Only a refusal that is retried, or a ledger, writes under a key a second time.
+    written_keys: HashMap<String, IsNew>,
 }
 
 impl Profiles {
@@ -81,7 +84,7 @@ impl Profiles {
             new_assets: Vec::new(),
             changed_accounts: HashSet::default(),
             customers: BTreeMap::new(),
-            new_keys: Vec::new(),
+            written_keys: HashMap::default(),
         })
     }
 
@@ -131,16 +134,14 @@ impl Profiles {
 
     fn remember(&mut self, event: &Event<'_>, operation: &Operation<'_>) {
         for key in operation.keys().map(key_text) {
-            if !self.remembered.contains_key(&key) {
-                let mut bytes = Vec::new();
-                model::encode(event, &mut bytes);
-                let (sequence, event) = (
-                    event.sequence.0.cast_signed(),
-                    Binary { subtype: BinarySubtype::Generic, bytes },
-                );
-                self.new_keys.push(key.clone());
-                self.remembered.insert(key.clone(), Remembered { key, sequence, event });
-            }
+            let mut bytes = Vec::new();
+            model::encode(event, &mut bytes);
+            let (sequence, event) =
+                (event.sequence.0.cast_signed(), Binary { subtype: BinarySubtype::Generic, bytes });
+            let former = self
+                .remembered
+                .insert(key.clone(), Remembered { key: key.clone(), sequence, event });
+            self.written_keys.entry(key).or_insert(former.is_none());
         }
     }
 
@@ -180,7 +181,11 @@ impl Profiles {
     pub fn write(self, session: &Session) -> Result<()> {
         let asset = |name: &String| doc! { "_id": name, "scale": i32::from(self.assets[name]) };
         session.insert(ASSETS, self.new_assets.iter().map(asset))?;
-        session.insert(IDS, self.new_keys.iter().map(|key| encode(&self.remembered[key])))?;
+        let (new, old): (Vec<_>, Vec<_>) =
+            self.written_keys.iter().partition(|(_, is_new)| **is_new);
+        session.insert(IDS, new.into_iter().map(|(key, _)| encode(&self.remembered[key])))?;
+        session
+            .update(IDS, old.into_iter().map(|(key, _)| replacement(key, &self.remembered[key])))?;
         let account = |name: &String| replacement(name, &self.accounts[name]);
         session.update(ACCOUNTS, self.changed_accounts.iter().map(account))?;
         let customers = self.customers.into_iter().map(|(name, details)| {

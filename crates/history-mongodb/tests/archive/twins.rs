@@ -150,7 +150,7 @@ impl Twins {
     /// Sends operations to each directly, and checks that they get the same results.
     #[track_caller]
     pub fn submit_to_both(&self, operations: &[Value]) -> Vec<Receipt> {
-        let theirs = self.archive.submit("test", &commands(operations), &[]).unwrap();
+        let theirs = self.archive.submit("test", &commands(operations)).unwrap();
         let ours = self.ledger.submit(operations);
         assert_eq!(theirs.len(), ours.len());
         for ((theirs, ours), operation) in theirs.iter().zip(&ours).zip(operations) {

@@ -6,7 +6,7 @@ use axum::Extension;
 use axum::extract::State;
 use axum::response::Response;
 use engine::{BalancesCursor, QueryError};
-use ledger::{BalanceView, Ledger};
+use ledger::{AccountView, BalanceView, CustomerView, Ledger};
 use model::{Code, Money, Problem};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -82,16 +82,24 @@ pub(super) async fn account(
     let (reader, wanted) = (grant.clone(), name.clone());
     let read = move |ledger: &Ledger| {
         reader.check_account(ledger, &wanted)?;
-        ledger.account(&wanted).ok_or_else(|| {
-            Problem::new(Code::UnknownAccount, format!("account {wanted} has not been opened"))
-        })
+        Ok::<_, Problem>(ledger.account(&wanted))
     };
-    let view = context.service.engine().read(read).await??;
+    show_account(&grant, &name, context.service.engine().read(read).await??)
+}
+
+pub(super) fn show_account(
+    grant: &Grant,
+    name: &str,
+    view: Option<AccountView>,
+) -> Result<Response, Error> {
+    let unopened =
+        || Problem::new(Code::UnknownAccount, format!("account {name} has not been opened"));
+    let view = view.ok_or_else(unopened)?;
     // The other owners of a joint account are not this customer's to know.
     let owners = view.customers.iter().map(|owner| owner.as_str());
     let owners: Vec<_> = owners.filter(|owner| grant.check_customer(owner).is_ok()).collect();
     Ok(body::json(&Account {
-        account: &name,
+        account: name,
         status: view.status.name(),
         channel: view.channel,
         open_on_deposit: view.open_on_deposit,
@@ -133,10 +141,14 @@ pub(super) async fn customer(
     grant.check_customer(&name)?;
     let wanted = name.clone();
     let view = context.service.engine().read(move |ledger| ledger.customer(&wanted)).await?;
+    show_customer(&name, view)
+}
+
+pub(super) fn show_customer(name: &str, view: Option<CustomerView>) -> Result<Response, Error> {
     let unknown = || Error::not_found("unknown_customer", format!("there is no customer {name}"));
     let view = view.ok_or_else(unknown)?;
     Ok(body::json(&Customer {
-        customer: &name,
+        customer: name,
         metadata: view.metadata.as_deref().map(raw),
         accounts: view.accounts.iter().map(|account| account.as_str()).collect(),
     }))

@@ -6,14 +6,17 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use service::attachments::{self, ATTACHMENT_BYTES_MAX, AttachmentError, Subject, Subjects};
+use service::attachments::{
+    self, ATTACHMENT_BYTES_MAX, AttachmentError, Permit, Subject, Subjects,
+};
+use service::blobs::BlobWriter;
 use service::{Grant, Service};
 use utoipa::{IntoParams, ToSchema};
 
 use super::error::Error;
 use super::extract::{Name, Parameters, page_size, query};
 use super::{blobs, body};
-use crate::Context;
+use crate::{Backend, Context};
 
 /// What a file is attached to: an operation, an account, a customer, or a record of an account.
 #[derive(Default, Serialize, Deserialize, IntoParams, ToSchema)]
@@ -101,13 +104,25 @@ pub(super) async fn attach(
     Extension(grant): Extension<Grant>,
     request: Request,
 ) -> Result<Response, Error> {
+    let ask = |service: &Service, by, to, name| Ok(service.attachments().permit(by, to, name)?);
+    let (permit, writer) = receive(&context, &grant, request, ask).await?;
+    let store = move |service: &Service| service.attachments().attach(permit, writer.finish()?);
+    Ok(attached(context.blocking(store).await?))
+}
+
+/// Has `ask`, which may block, permit the file. Then takes its content, and checks it.
+pub(super) async fn receive<B: Backend>(
+    context: &Context<B>,
+    grant: &Grant,
+    request: Request,
+    ask: fn(&B, Grant, Subject, String) -> Result<Permit, Error>,
+) -> Result<(Permit, BlobWriter), Error> {
     let receive = async {
         let subject = query::<AttachedTo>(request.uri())?.subject()?;
         let Upload { name, blake3 } = query(request.uri())?;
         let by = grant.clone();
-        let ask = move |service: &Service| service.attachments().permit(by, subject, name);
-        let permit = context.blocking(ask).await?;
-        let writer = blobs::receive(&context, request.into_body(), ATTACHMENT_BYTES_MAX).await?;
+        let permit = context.blocking(move |service| ask(service, by, subject, name)).await?;
+        let writer = blobs::receive(context, request.into_body(), ATTACHMENT_BYTES_MAX).await?;
         Ok((permit, writer, blake3))
     };
     let (permit, writer, expected) = receive.await.map_err(Error::closing)?;
@@ -119,10 +134,12 @@ pub(super) async fn attach(
         let message = format!("what arrived has the hash {hash}, so it was not stored");
         return Err(Error::new(StatusCode::BAD_REQUEST, "checksum_mismatch", message));
     }
-    let store = move |service: &Service| service.attachments().attach(permit, writer.finish()?);
-    let (attachment, is_new) = context.blocking(store).await?;
+    Ok((permit, writer))
+}
+
+pub(super) fn attached((attachment, is_new): (attachments::Attachment, bool)) -> Response {
     let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, body::json(&Attachment::from(attachment))).into_response())
+    (status, body::json(&Attachment::from(attachment))).into_response()
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -156,14 +173,27 @@ pub(super) async fn list_attachments(
     Parameters(to): Parameters<AttachedTo>,
     Parameters(page): Parameters<AttachmentsQuery>,
 ) -> Result<Response, Error> {
-    let (subject, limit) = (to.subject()?, page_size(page.limit)?);
-    let after = page.cursor.unwrap_or_default();
-    let list =
-        move |service: &Service| service.attachments().list(&grant, &subject, &after, limit + 1);
-    let found = context.blocking(list).await?;
-    let next = found.get(limit).map(|_| found[limit - 1].id.clone());
-    let attachments = found.into_iter().take(limit).map(Attachment::from).collect();
-    Ok(body::json(&Attachments { attachments, next }))
+    let list = move |service: &Service| {
+        page.list(to, |to, after, limit| {
+            Ok(service.attachments().list(&grant, to, after, limit)?)
+        })
+    };
+    context.blocking(list).await
+}
+
+impl AttachmentsQuery {
+    /// `find` gives up to so many of a subject's attachments whose ids sort after an id.
+    pub fn list(
+        self,
+        to: AttachedTo,
+        find: impl FnOnce(&Subject, &str, usize) -> Result<Vec<attachments::Attachment>, Error>,
+    ) -> Result<Response, Error> {
+        let (subject, limit) = (to.subject()?, page_size(self.limit)?);
+        let found = find(&subject, &self.cursor.unwrap_or_default(), limit + 1)?;
+        let next = found.get(limit).map(|_| found[limit - 1].id.clone());
+        let attachments = found.into_iter().take(limit).map(Attachment::from).collect();
+        Ok(body::json(&Attachments { attachments, next }))
+    }
 }
 
 /// Fetch an attachment's content.

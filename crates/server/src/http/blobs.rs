@@ -14,20 +14,20 @@ use futures_util::{StreamExt, stream};
 use model::{Code, Problem};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use service::Service;
-use service::blobs::{Blob, BlobError, BlobReader, BlobWriter};
+use service::blobs::{Blob, BlobError, BlobWriter};
 use tokio::time::Instant;
 
 use super::body::next_data;
 use super::error::Error;
-use crate::Context;
+use crate::{Backend, Context};
 
 const PART_BYTES: usize = 128 << 10;
 const ESCAPED_IN_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 /// Writes a request's body to a blob, which the caller then finishes. After an error the rest of
 /// the body is unread, so the connection must close.
-pub(super) async fn receive(
-    context: &Context,
+pub(super) async fn receive<B: Backend>(
+    context: &Context<B>,
     mut body: Body,
     bytes_max: u64,
 ) -> Result<BlobWriter, Error> {
@@ -36,7 +36,7 @@ pub(super) async fn receive(
         if bytes > bytes_max { Err(Problem::new(Code::TooLarge, message())) } else { Ok(bytes) }
     };
     let announced = within_limit(body.size_hint().lower())?;
-    let begin = move |service: &Service| {
+    let begin = move |service: &B| {
         service.blobs().check_room(announced).and_then(|()| service.blobs().writer())
     };
     let mut writer = context.blocking(begin).await?;
@@ -53,17 +53,30 @@ pub(super) async fn receive(
 /// Damage that the first part does not show is found only at the end. The connection is then cut
 /// short of its `Content-Length`, which every client takes for an error.
 pub(super) async fn send(context: &Context, blob: Blob, name: &str) -> Result<Response, Error> {
+    let mut reader = context.blocking(move |service| service.blobs().reader(blob)).await?;
+    send_parts(context, blob, name, move || reader.next_part(PART_BYTES)).await
+}
+
+/// The same for a blob that `next` gives a part at a time, and then an empty one. It may block.
+pub(super) async fn send_parts<E>(
+    context: &Context<impl Backend>,
+    blob: Blob,
+    name: &str,
+    next: impl FnMut() -> Result<Vec<u8>, E> + Send + 'static,
+) -> Result<Response, Error>
+where
+    E: std::error::Error + Into<Error> + Send + Sync + 'static,
+{
     let etag = [(ETAG, format!("\"{}\"", blob.blake3))];
     let tagged = |body| (etag, download(blob.bytes, name, body)).into_response();
-    let open = move |service: &Service| read_part(service.blobs().reader(blob)?);
-    let Some((first, reader)) = context.blocking(open).await? else {
+    let Some((first, next)) = context.blocking(|_| read_part(next)).await.map_err(E::into)? else {
         return Ok(tagged(Body::empty()));
     };
     let context = context.clone();
-    let rest = stream::try_unfold(reader, move |reader| {
+    let rest = stream::try_unfold(next, move |next| {
         let context = context.clone();
         async move {
-            let part = context.blocking(move |_| read_part(reader)).await;
+            let part = context.blocking(move |_| read_part(next)).await;
             part.inspect_err(|error| tracing::error!(%error, "a download was cut off"))
         }
     });
@@ -85,9 +98,9 @@ pub(super) fn send_file(context: &Context, file: File, bytes: u64, name: &str) -
     download(bytes, name, Body::from_stream(parts))
 }
 
-fn read_part(mut reader: BlobReader) -> Result<Option<(Vec<u8>, BlobReader)>, BlobError> {
-    let part = reader.next_part(PART_BYTES)?;
-    Ok((!part.is_empty()).then_some((part, reader)))
+fn read_part<F: FnMut() -> Result<Vec<u8>, E>, E>(mut next: F) -> Result<Option<(Vec<u8>, F)>, E> {
+    let part = next()?;
+    Ok((!part.is_empty()).then_some((part, next)))
 }
 
 fn download(bytes: u64, name: &str, body: Body) -> Response {

@@ -135,20 +135,30 @@ pub(super) async fn list_cases(
     State(context): State<Context>,
     Parameters(query): Parameters<CasesQuery>,
 ) -> Result<Response, Error> {
-    let limit = query.limit.unwrap_or(PAGE_DEFAULT);
-    if !(1..=PAGE_MAX).contains(&limit) {
-        return Err(Error::parameter(format!("limit must be 1 to {PAGE_MAX}, not {limit}")));
-    }
     let list = move |service: &Service| {
-        let filter = Filter { state: query.state, kind: query.kind.as_deref() };
-        let page = service.cases().list(filter, Sequence(query.cursor.unwrap_or(0)), limit)?;
-        Ok(body::json(&Cases {
-            cases: page.cases.iter().map(Case::from).collect(),
-            count: service.cases().count(filter),
-            next: page.next.map(|next| next.0.to_string()),
-        }))
+        let cases = service.cases();
+        query.list(|filter, after, limit| {
+            Ok((cases.list(filter, after, limit)?, cases.count(filter)))
+        })
     };
     context.blocking(list).await
+}
+
+impl CasesQuery {
+    /// `find` gives a page of up to so many cases after a sequence, and the count of all.
+    pub fn list(
+        self,
+        find: impl FnOnce(Filter<'_>, Sequence, usize) -> Result<(cases::Page, usize), Error>,
+    ) -> Result<Response, Error> {
+        let limit = self.limit.unwrap_or(PAGE_DEFAULT);
+        if !(1..=PAGE_MAX).contains(&limit) {
+            return Err(Error::parameter(format!("limit must be 1 to {PAGE_MAX}, not {limit}")));
+        }
+        let filter = Filter { state: self.state, kind: self.kind.as_deref() };
+        let (page, count) = find(filter, Sequence(self.cursor.unwrap_or(0)), limit)?;
+        let next = page.next.map(|next| next.0.to_string());
+        Ok(body::json(&Cases { cases: page.cases.iter().map(Case::from).collect(), count, next }))
+    }
 }
 
 /// Read a case, with who did what about it.
@@ -164,7 +174,11 @@ pub(super) async fn case(
     Name(id): Name,
 ) -> Result<Response, Error> {
     let case = context.blocking(move |service| service.cases().get(id.parse()?)).await?;
-    Ok(body::json(&Case::from(&case)))
+    Ok(show(&case))
+}
+
+pub(super) fn show(case: &cases::Case) -> Response {
+    body::json(&Case::from(case))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -200,10 +214,18 @@ pub(super) async fn act_on_case(
     Name(id): Name,
     body: Received,
 ) -> Result<Response, Error> {
-    let CaseDecision { action, note, input, if_version } = body.json()?;
-    let decision = Decision { action, note, input, if_version };
+    let decision = decision(&body)?;
     let act = move |service: &Service| service.cases().act(grant.name(), id.parse()?, decision);
-    let case = context.blocking(act).await?;
+    acted(&context.blocking(act).await?)
+}
+
+pub(super) fn decision(body: &Received) -> Result<Decision, Error> {
+    let CaseDecision { action, note, input, if_version } = body.json()?;
+    Ok(Decision { action, note, input, if_version })
+}
+
+/// The reply to the action that is last in the case's history.
+pub(super) fn acted(case: &cases::Case) -> Result<Response, Error> {
     let step = case.history.last().expect("an action leaves a step");
     let status = match step.progress {
         Progress::Done => StatusCode::OK,
@@ -213,7 +235,7 @@ pub(super) async fn act_on_case(
             return Err(Error::new(StatusCode::CONFLICT, "action_failed", why));
         }
     };
-    Ok((status, body::json(&Case::from(&case))).into_response())
+    Ok((status, show(case)).into_response())
 }
 
 impl From<CaseError> for Error {

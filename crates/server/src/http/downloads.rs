@@ -20,7 +20,7 @@ use utoipa::ToSchema;
 
 use super::error::Error;
 use super::extract;
-use crate::Context;
+use crate::{Backend, Context};
 
 /// Anyone may send a form, so it has no more room than the head of a request.
 const FORM_BYTES_MAX: usize = super::HEAD_BYTES_MAX;
@@ -50,8 +50,8 @@ struct DownloadForm {
         (status = 403, description = "The token may not make that call", body = Error),
     )
 )]
-pub(super) async fn download(
-    State(context): State<Context>,
+pub(super) async fn download<B: Backend>(
+    State(context): State<Context<B>>,
     Extension(api): Extension<Api>,
     body: Body,
 ) -> Result<Response, Error> {

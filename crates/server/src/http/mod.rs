@@ -5,6 +5,8 @@
 //! `routes` lists them all, and the API description is made from that same list.
 
 mod accounts;
+#[cfg(feature = "mongodb")]
+pub(crate) mod archive;
 mod attachments;
 mod backup;
 mod blobs;

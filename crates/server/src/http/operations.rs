@@ -22,6 +22,7 @@ use super::extract::Name;
 use super::feed::{FeedBalance, FeedMovement, balances_left};
 use super::schema;
 use super::sinks::{SyncState, sync_states};
+use crate::context::Commons;
 use crate::results::{self, Outline};
 use crate::{Context, Protocol};
 
@@ -57,23 +58,33 @@ pub(super) async fn submit(
         let grant = grant.clone();
         context.blocking(move |_| read(body, &grant)).await
     };
-    let mut reply = Vec::new();
-    let status = match read {
+    Ok(match read {
         Ok((commands, outline)) => {
-            let answer = commit(&context, &grant, commands).await?;
-            if !outline.invalid.is_empty() {
-                context.metrics.count_invalid(Protocol::Http, outline.invalid.len());
-            }
-            let status = status(&outline, &answer);
-            outline.write_results(answer, &grant, &mut reply);
-            status
+            reply(&context, &grant, &outline, commit(&context, &grant, commands).await?)
         }
-        Err(problem) => {
-            results::write_invalid(&mut reply, "", &problem);
-            status_of(problem.code)
-        }
-    };
-    Ok((status, body::json_bytes(reply)).into_response())
+        Err(problem) => unreadable(&problem),
+    })
+}
+
+pub(super) fn reply(
+    context: &Commons,
+    grant: &Grant,
+    outline: &Outline,
+    answer: Answer,
+) -> Response {
+    if !outline.invalid.is_empty() {
+        context.metrics.count_invalid(Protocol::Http, outline.invalid.len());
+    }
+    let (status, mut reply) = (status(outline, &answer), Vec::new());
+    outline.write_results(answer, grant, &mut reply);
+    (status, body::json_bytes(reply)).into_response()
+}
+
+/// The reply to a body that is bad as a whole.
+pub(super) fn unreadable(problem: &Problem) -> Response {
+    let mut reply = Vec::new();
+    results::write_invalid(&mut reply, "", problem);
+    (status_of(problem.code), body::json_bytes(reply)).into_response()
 }
 
 /// Takes the body, so that its memory is free again before the wait for the disk.

@@ -19,13 +19,11 @@ use super::{
     status, tokens,
 };
 use super::{channels, downloads, overview, profiles, reconciliations, search, session, sources};
-use crate::Context;
+use crate::{Backend, Context};
 
 pub(crate) fn router(context: &Context) -> Router {
-    let description = status::Description::default();
-    Table { context, router: OpenApiRouter::with_openapi(schema::outline()), calls: Vec::new() }
+    Table::new(context)
         .public(routes!(status::health))
-        .public(routes!(status::description).layer(Extension(description.clone())))
         .guarded(Need::Submit, routes!(operations::submit))
         .guarded(Need::Read, routes!(operations::operation))
         .guarded(Need::Read, routes!(channels::reconciled))
@@ -83,30 +81,39 @@ pub(crate) fn router(context: &Context) -> Router {
         .guarded(Need::Admin, routes!(tokens::create_token))
         .guarded(Need::Admin, routes!(tokens::revoke_token))
         .with_console("ledger")
-        .finish(&description)
+        .finish()
 }
 
 /// Takes a route only together with who may call it.
-struct Table<'a> {
-    context: &'a Context,
-    router: OpenApiRouter<Context>,
+pub(super) struct Table<'a, B> {
+    context: &'a Context<B>,
+    router: OpenApiRouter<Context<B>>,
     /// The guarded routes so far.
     calls: Vec<session::Call>,
+    description: status::Description,
 }
 
-impl Table<'_> {
-    fn public(self, route: UtoipaMethodRouter<Context>) -> Self {
+impl<'a, B: Backend> Table<'a, B> {
+    /// With only the route that describes all the others.
+    pub fn new(context: &'a Context<B>) -> Self {
+        let (router, description) =
+            (OpenApiRouter::with_openapi(schema::outline()), status::Description::default());
+        let route = routes!(status::description).layer(Extension(description.clone()));
+        Self { context, router, calls: Vec::new(), description }.public(route)
+    }
+
+    pub fn public(self, route: UtoipaMethodRouter<Context<B>>) -> Self {
         self.add(None, route)
     }
 
     /// The handler can then take the caller's grant as `Extension<Grant>`.
-    fn guarded(self, need: Need, route: UtoipaMethodRouter<Context>) -> Self {
+    pub fn guarded(self, need: Need, route: UtoipaMethodRouter<Context<B>>) -> Self {
         self.add(Some(need), route)
     }
 
     /// The console's pages and the two calls that it needs for itself. Both work on the routes
     /// that have been added so far, so this comes last.
-    fn with_console(self, mode: &'static str) -> Self {
+    pub fn with_console(self, mode: &'static str) -> Self {
         let api = Router::from(self.router.clone()).fallback(no_such_route);
         let api = downloads::Api::new(api.with_state(self.context.clone()));
         let offer = session::Offer { mode, calls: self.calls.as_slice().into() };
@@ -116,7 +123,7 @@ impl Table<'_> {
         Self { router: table.router.merge(console::router().into()), ..table }
     }
 
-    fn add(mut self, need: Option<Need>, route: UtoipaMethodRouter<Context>) -> Self {
+    fn add(mut self, need: Option<Need>, route: UtoipaMethodRouter<Context<B>>) -> Self {
         let (schemas, mut paths, handler) = route;
         let guard = Arc::new(Guard::new(self.context, need, &mut paths));
         let (method, pattern, _) = guard::only_operation(&mut paths);
@@ -125,9 +132,9 @@ impl Table<'_> {
         Self { router: self.router.routes((schemas, paths, handler)), ..self }
     }
 
-    fn finish(self, description: &status::Description) -> Router {
+    pub fn finish(self) -> Router {
         let (router, api) = self.router.split_for_parts();
-        description.get_or_init(|| api.to_json().expect("the description encodes").into());
+        self.description.get_or_init(|| api.to_json().expect("the description encodes").into());
         router
             .fallback(no_such_route)
             .method_not_allowed_fallback(wrong_method)

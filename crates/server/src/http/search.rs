@@ -25,6 +25,15 @@ pub(super) struct SearchQuery {
     q: String,
 }
 
+impl SearchQuery {
+    pub fn text(self) -> Result<String, Error> {
+        if !(1..=TEXT_BYTES_MAX).contains(&self.q.len()) {
+            return Err(Error::parameter(format!("q must have 1 to {TEXT_BYTES_MAX} bytes")));
+        }
+        Ok(self.q)
+    }
+}
+
 /// Of each sort, an exact match comes first.
 #[derive(Serialize, ToSchema)]
 struct Matches {
@@ -62,16 +71,17 @@ impl CaseBrief {
 pub(super) async fn search(
     State(context): State<Context>,
     Extension(grant): Extension<Grant>,
-    Parameters(SearchQuery { q }): Parameters<SearchQuery>,
+    Parameters(query): Parameters<SearchQuery>,
 ) -> Result<Response, Error> {
-    if !(1..=TEXT_BYTES_MAX).contains(&q.len()) {
-        return Err(Error::parameter(format!("q must have 1 to {TEXT_BYTES_MAX} bytes")));
-    }
-    let found = context.blocking(move |service| service.search(&grant, &q)).await?;
+    let text = query.text()?;
+    Ok(show(context.blocking(move |service| service.search(&grant, &text)).await?))
+}
+
+pub(super) fn show(found: service::search::Matches) -> Response {
     let service::search::Matches { accounts, customers, operations, holds, cases, truncated } =
         found;
     let cases = CaseBrief::all(cases);
-    Ok(body::json(&Matches { accounts, customers, operations, holds, cases, truncated }))
+    body::json(&Matches { accounts, customers, operations, holds, cases, truncated })
 }
 
 impl From<SearchError> for Error {

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::error::Error;
 use super::tokens::Identity;
 use super::{body, settings};
-use crate::Context;
+use crate::{Backend, Context};
 
 /// A route, such as `GET /v1/cases/{id}`, and what it asks of a token.
 pub(super) type Call = (String, Need);
@@ -29,7 +29,7 @@ struct Session<'a> {
     #[serde(flatten)]
     #[schema(inline)]
     identity: Identity,
-    /// What sort of server this is: `ledger` for one that books operations.
+    /// What sort of server this is: `ledger` books operations, and `history` keeps only history.
     mode: &'static str,
     version: &'static str,
     /// Where a bare date begins and ends.
@@ -45,8 +45,8 @@ struct Session<'a> {
     tag = "tokens",
     responses((status = 200, description = "The caller and the server", body = Session))
 )]
-pub(super) async fn session(
-    State(context): State<Context>,
+pub(super) async fn session<B: Backend>(
+    State(context): State<Context<B>>,
     Extension(grant): Extension<Grant>,
     Extension(Offer { mode, calls }): Extension<Offer>,
 ) -> Result<Response, Error> {

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::body;
 use super::error::Error;
-use crate::Context;
+use crate::{Backend, Context};
 
 #[derive(Serialize, ToSchema)]
 struct Ledger {
@@ -32,10 +32,17 @@ pub(super) async fn settings(State(context): State<Context>) -> Result<Response,
         .service
         .engine()
         .read(|ledger| ledger.assets().map(|(asset, scale)| (asset.to_owned(), scale)).collect());
-    Ok(body::json(&Ledger { timezone: timezone(&context)?, assets: assets.await? }))
+    show(&context, assets.await?)
 }
 
-pub(super) fn timezone(context: &Context) -> Result<String, Error> {
+pub(super) fn show(
+    context: &Context<impl Backend>,
+    assets: BTreeMap<String, u8>,
+) -> Result<Response, Error> {
+    Ok(body::json(&Ledger { timezone: timezone(context)?, assets }))
+}
+
+pub(super) fn timezone(context: &Context<impl Backend>) -> Result<String, Error> {
     let name = DateTimePrinter::new().time_zone_to_string(context.service.timezone());
     name.map_err(|error| Error::fault(&error))
 }

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::body::{self, Received};
 use super::error::Error;
 use super::extract::Name;
-use crate::Context;
+use crate::{Backend, Context};
 
 #[derive(Serialize, ToSchema)]
 struct Sources<'a> {
@@ -57,7 +57,7 @@ struct SourcePartition {
     tag = "sources",
     responses((status = 200, description = "Every source, by name", body = Sources))
 )]
-pub(super) async fn list_sources(State(context): State<Context>) -> Response {
+pub(super) async fn list_sources<B: Backend>(State(context): State<Context<B>>) -> Response {
     let partition = |progress: Progress| SourcePartition {
         lag: progress.lag(),
         topic: progress.partition.topic,
@@ -111,8 +111,8 @@ struct Replaying {
         (status = 409, description = "It is not running, or has not read that far", body = Error),
     )
 )]
-pub(super) async fn replay_source(
-    State(context): State<Context>,
+pub(super) async fn replay_source<B: Backend>(
+    State(context): State<Context<B>>,
     Extension(grant): Extension<Grant>,
     Name(name): Name,
     body: Received,

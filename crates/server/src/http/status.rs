@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::body;
 use super::error::Error;
-use crate::Context;
+use crate::{Backend, Context};
 
 #[derive(Serialize, ToSchema)]
 struct Health {
@@ -29,7 +29,11 @@ struct Health {
 )]
 pub(super) async fn health(State(context): State<Context>) -> Result<Response, Error> {
     context.service.engine().health()?;
-    Ok(body::json(&Health { status: "ready" }))
+    Ok(ready())
+}
+
+pub(super) fn ready() -> Response {
+    body::json(&Health { status: "ready" })
 }
 
 /// Filled in once every route is known, which is before any is served.
@@ -53,7 +57,7 @@ pub(super) async fn description(Extension(description): Extension<Description>) 
     tag = "monitoring",
     responses((status = 200, description = "Every metric", body = String, content_type = "text/plain"))
 )]
-pub(super) async fn metrics(State(context): State<Context>) -> Response {
+pub(super) async fn metrics<B: Backend>(State(context): State<Context<B>>) -> Response {
     exposition(context.metrics.to_text())
 }
 

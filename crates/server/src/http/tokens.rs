@@ -57,6 +57,10 @@ impl Identity {
         Self { name: name.into(), role, channel, customer }
     }
 
+    pub fn into_parts(self) -> Result<(String, Role), Problem> {
+        self.role().map(|role| (self.name, role))
+    }
+
     fn role(&self) -> Result<Role, Problem> {
         // A limit that was given and then ignored would make a token stronger than was meant.
         Ok(match (self.role, self.channel.clone(), self.customer.clone()) {
@@ -143,12 +147,23 @@ pub(super) async fn list_tokens(
     State(context): State<Context>,
     Parameters(query): Parameters<TokensQuery>,
 ) -> Result<Response, Error> {
-    let limit = page_size(query.limit)?;
-    let after = query.cursor.unwrap_or_default();
-    let tokens = context.blocking(move |service| service.tokens().list(&after, limit + 1)).await?;
-    let next = (tokens.len() > limit).then(|| tokens[limit - 1].name.clone());
-    let tokens = tokens.into_iter().take(limit).map(Token::from).collect();
-    Ok(body::json(&Tokens { tokens, next }))
+    context
+        .blocking(|service| query.list(|after, limit| Ok(service.tokens().list(after, limit)?)))
+        .await
+}
+
+impl TokensQuery {
+    /// `find` gives up to so many tokens whose names sort after a name.
+    pub fn list(
+        self,
+        find: impl FnOnce(&str, usize) -> Result<Vec<service::Token>, Error>,
+    ) -> Result<Response, Error> {
+        let limit = page_size(self.limit)?;
+        let tokens = find(&self.cursor.unwrap_or_default(), limit + 1)?;
+        let next = (tokens.len() > limit).then(|| tokens[limit - 1].name.clone());
+        let tokens = tokens.into_iter().take(limit).map(Token::from).collect();
+        Ok(body::json(&Tokens { tokens, next }))
+    }
 }
 
 /// Make a token.
@@ -167,10 +182,13 @@ pub(super) async fn create_token(
     Extension(grant): Extension<Grant>,
     body: Received,
 ) -> Result<Response, Error> {
-    let new: Identity = body.json()?;
-    let (token, secret) = context.service.tokens().create(&grant, &new.name, new.role()?).await?;
+    let (name, role) = body.json::<Identity>()?.into_parts()?;
+    Ok(made(context.service.tokens().create(&grant, &name, role).await?))
+}
+
+pub(super) fn made((token, secret): (service::Token, String)) -> Response {
     let reply = body::json(&Token { token: Some(secret), ..token.into() });
-    Ok((StatusCode::CREATED, [(CACHE_CONTROL, "no-store")], reply).into_response())
+    (StatusCode::CREATED, [(CACHE_CONTROL, "no-store")], reply).into_response()
 }
 
 /// Revoke a token, at once and for good.
@@ -189,7 +207,11 @@ pub(super) async fn revoke_token(
     Extension(grant): Extension<Grant>,
     Name(name): Name,
 ) -> Result<Response, Error> {
-    Ok(body::json(&Token::from(context.service.tokens().revoke(&grant, &name).await?)))
+    Ok(show(context.service.tokens().revoke(&grant, &name).await?))
+}
+
+pub(super) fn show(token: service::Token) -> Response {
+    body::json(&Token::from(token))
 }
 
 impl From<TokenError> for Error {

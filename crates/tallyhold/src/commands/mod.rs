@@ -12,6 +12,11 @@ mod cluster;
 mod completions;
 mod demo;
 mod history;
+#[cfg(feature = "mongodb")]
+mod history_server;
+#[cfg(not(feature = "mongodb"))]
+#[path = "no_history_server.rs"]
+mod history_server;
 mod import;
 mod load;
 mod profile;

@@ -14,6 +14,7 @@ use service::{ADMIN_TOKEN_FILE, AdminToken, Service, Settings};
 use tempfile::TempDir;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::history_server;
 use crate::Output;
 use crate::config::Config;
 use crate::environment::{DEFAULT_DATA, TOKEN_VARIABLE, token_variable};
@@ -24,6 +25,7 @@ const EXAMPLES: &str = "Examples:
   tallyhold serve
   tallyhold serve --data /var/lib/tallyhold --config /etc/tallyhold.toml --listen 0.0.0.0:7470
   tallyhold serve --listen 127.0.0.1:0 --resp 127.0.0.1:0 --json
+  tallyhold serve --history mongodb://router:27017/books
 
 The admin token is TALLYHOLD_TOKEN if that is set. Otherwise it is made on the first start and kept
 in DATA/admin.token.";
@@ -41,6 +43,15 @@ pub struct Args {
     /// The address for the Redis protocol.
     #[arg(long, value_name = "ADDRESS", default_value_t = Listen::default().resp, value_parser = address)]
     resp: SocketAddr,
+    /// Run no ledger, and serve only the history that this MongoDB database keeps.
+    #[arg(
+        long,
+        env = "TALLYHOLD_HISTORY",
+        hide_env_values = true,
+        value_name = "URL",
+        conflicts_with = "resp"
+    )]
+    history: Option<String>,
     /// A TOML file of settings.
     #[arg(long, env = "TALLYHOLD_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -80,6 +91,11 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     // Signals are caught from here on, so one that comes during recovery still ends it cleanly.
     let stop = runtime.block_on(async { stop_request(throwaway.is_some()) })?;
 
+    if let Some(url) = args.history.take() {
+        let listen = listen(&args, &config);
+        history_server::run(&url.into(), &args.data, config, listen, &runtime, stop, output)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let mut options = engine::Options::default();
     if let Some(bytes) = config.storage.checkpoint_bytes {
         options.checkpoint_bytes = bytes.get();
@@ -136,24 +152,27 @@ impl Plan {
 }
 
 fn plan(args: &Args, config: Config) -> Result<(Plan, Listen)> {
-    let mut settings = Settings::new(&args.data);
+    let (mut settings, listen) = (Settings::new(&args.data), listen(args, &config));
     settings.admin_token = token_variable()?;
     settings.timezone = config.timezone.unwrap_or(settings.timezone);
     settings.channels = config.channels;
     for (name, sink) in config.sinks {
-        settings.sinks.push(kafka::sink(&name, sink)?);
+        settings.sinks.push(kafka::sink(&name, sink).inspect(history_server::keep_history)?);
     }
     for (name, source) in config.sources {
         settings.sources.push(kafka::Source::new(&name, source, &settings.timezone)?);
     }
-    let listen = Listen {
+    Ok((Plan { settings, webhook: config.webhook }, listen))
+}
+
+fn listen(args: &Args, config: &Config) -> Listen {
+    Listen {
         http: args.listen,
         resp: args.resp,
-        tls: config.tls,
+        tls: config.tls.clone(),
         allow_plain_text: args.allow_plain_text,
-        limits: config.limits,
-    };
-    Ok((Plan { settings, webhook: config.webhook }, listen))
+        limits: config.limits.clone(),
+    }
 }
 
 fn announce(args: &Args, url: String, resp: SocketAddr, output: Output) -> Result<()> {

@@ -22,7 +22,7 @@ impl Throwaway {
         let mut serve = Command::new(std::env::current_exe()?);
         serve.args(["serve", "--json", "--throwaway-in"]).arg(scratch);
         // In a group of its own, it outlives a terminal that hangs up for long enough to clean up.
-        serve.env_remove("TALLYHOLD_CONFIG").process_group(0);
+        serve.env_remove("TALLYHOLD_CONFIG").env_remove("TALLYHOLD_HISTORY").process_group(0);
         serve.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = set_up(&mut serve).spawn().context("cannot start a server")?;
         let stdout = BufReader::new(child.stdout.take().expect("it is piped"));

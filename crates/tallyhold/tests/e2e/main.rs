@@ -17,6 +17,8 @@ mod import;
 mod kafka;
 mod load;
 mod manual;
+#[cfg(feature = "mongodb")]
+mod mongos;
 mod races;
 mod reconcile;
 mod redis;

@@ -25,15 +25,7 @@ pub async fn store(connection: &Connection, file: &File) -> Result<(), Fault> {
     if files.find_one(id.clone()).await.map_err(fault)?.is_some() {
         return Ok(());
     }
-    let by_name = doc! { "key": { "filename": 1, "uploadDate": 1 } };
-    create_indexes(database, FILES, vec![by_name]).await?;
-    create_indexes(
-        database,
-        CHUNKS,
-        vec![doc! { "key": { "files_id": 1, "n": 1 }, "unique": true }],
-    )
-    .await?;
-    connection.shard(CHUNKS, doc! { "files_id": "hashed" }).await?;
+    connection.has_bucket.get_or_try_init(|| make_bucket(connection)).await?;
 
     let unreadable = |error: io::Error| Fault::Rejected(format!("{}: {error}", file.name));
     let (mut content, mut length) = ((file.content)().map_err(unreadable)?, 0);
@@ -57,4 +49,17 @@ pub async fn store(connection: &Connection, file: &File) -> Result<(), Fault> {
         "metadata": labels.collect::<Document>(),
     };
     files.update_one(id, doc! { "$set": details }).upsert(true).await.map(drop).map_err(fault)
+}
+
+async fn make_bucket(connection: &Connection) -> Result<(), Fault> {
+    let database = &connection.database;
+    let by_name = doc! { "key": { "filename": 1, "uploadDate": 1 } };
+    create_indexes(database, FILES, vec![by_name]).await?;
+    create_indexes(
+        database,
+        CHUNKS,
+        vec![doc! { "key": { "files_id": 1, "n": 1 }, "unique": true }],
+    )
+    .await?;
+    connection.shard(CHUNKS, doc! { "files_id": "hashed" }).await
 }

@@ -9,6 +9,7 @@ use mongodb::options::{
     ClientOptions, ConnectionString, ReadConcern, ReadPreference, WriteConcern,
 };
 use mongodb::{Client, Database};
+use tokio::sync::OnceCell;
 
 use super::{Mongo, create_indexes, fault};
 use crate::{Address, Connector, Fault, Mode, Quoting, Target};
@@ -24,6 +25,8 @@ pub struct Connection {
     pub database: Database,
     is_sharded: bool,
     is_replica_set: bool,
+    /// Set once the collections of files are known to be ready.
+    pub(super) has_bucket: OnceCell<()>,
 }
 
 impl Connection {
@@ -107,7 +110,12 @@ impl Server {
         let database = client.database(&self.database);
         let hello = database.run_command(doc! { "hello": 1 }).await?;
         let is_sharded = hello.get_str("msg").is_ok_and(|it| it == "isdbgrid");
-        Ok(Connection { database, is_sharded, is_replica_set: hello.contains_key("setName") })
+        Ok(Connection {
+            database,
+            is_sharded,
+            is_replica_set: hello.contains_key("setName"),
+            has_bucket: OnceCell::new(),
+        })
     }
 }
 

@@ -76,7 +76,7 @@ fn what_is_written_directly_gets_a_ledgers_results_and_answers() {
 
     let deposit =
         json!({"op": "deposit", "id": "d", "account": "ada", "asset": "USD", "amount": 1});
-    let receipts = twins.archive.submit("test", &commands(&[deposit]), &[]).unwrap();
+    let receipts = twins.archive.submit("test", &commands(&[deposit])).unwrap();
     assert_eq!(receipts[0].outcome.as_ref().unwrap_err().code, Code::Forbidden);
 }
 

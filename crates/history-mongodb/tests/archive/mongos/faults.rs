@@ -74,7 +74,7 @@ fn primaries_step_down_while_two_sinks_and_two_importers_write() {
     let import = || {
         let (archive, mut revisions) = (Archive::open(&twins.url.clone().into()).unwrap(), 0);
         while !is_over.load(SeqCst) || revisions < 3 {
-            match archive.submit("test", &commands(&revision(revisions + 1)), &[]) {
+            match archive.submit("test", &commands(&revision(revisions + 1))) {
                 Ok(receipts) => {
                     assert!(receipts.iter().all(|receipt| receipt.outcome.is_ok()));
                     revisions += 1;

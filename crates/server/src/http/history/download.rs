@@ -8,34 +8,30 @@ use axum::body::{Body, HttpBody};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use history::{OutputFormat, Snapshot};
+use history::{HistoryError, OutputFormat};
 use hyper::body::Frame;
 use service::Grant;
 use tokio::sync::mpsc;
 
-use crate::Context;
-use crate::background::give_way;
+use crate::context::Commons;
 use crate::http::error::Error;
 
 const CHUNK_BYTES: usize = 64 << 10;
 const CHUNKS_WAITING_MAX: usize = 2;
 
-pub(super) async fn start(
-    context: &Context,
+/// `statement` runs on a thread of its own.
+pub(in crate::http) async fn start(
+    context: &Commons,
     grant: Grant,
-    snapshot: Snapshot,
+    format: OutputFormat,
+    statement: impl FnOnce(&mut dyn Write) -> Result<(), HistoryError> + Send + 'static,
 ) -> Result<Response, Error> {
-    let history = context.blocking(|_| snapshot.open()).await?;
-    let format = history.query().format;
     let (chunks, received) = mpsc::channel(CHUNKS_WAITING_MAX);
     let write = move || {
-        if history.is_heavy() {
-            give_way();
-        }
         let pipe = Pipe { chunks, grant };
         // A statement flushes what it has written, so the buffer is empty when it succeeds.
-        match history.statement(BufWriter::with_capacity(CHUNK_BYTES, &pipe)) {
-            Ok(_) => drop(pipe.chunks.blocking_send(None)),
+        match statement(&mut BufWriter::with_capacity(CHUNK_BYTES, &pipe)) {
+            Ok(()) => drop(pipe.chunks.blocking_send(None)),
             Err(_) if pipe.is_cut() => {}
             Err(error) => tracing::error!(%error, "a statement could not be finished"),
         }

@@ -3,8 +3,10 @@
 //! The writer only takes a snapshot. A short query then runs like any other read of the disk, and a
 //! long one waits its turn for a thread that gives way to writes.
 
-mod download;
+pub(super) mod download;
 mod parameters;
+
+use std::io::Write;
 
 use axum::Extension;
 use axum::extract::State;
@@ -18,8 +20,8 @@ use service::Grant;
 use super::body;
 use super::error::Error;
 use super::extract::{Name, Parameters};
-use crate::Context;
 use crate::background::give_way;
+use crate::{Backend, Context};
 
 /// The route of one report for an account, and the same for a customer.
 macro_rules! report {
@@ -78,6 +80,16 @@ report!(
     )
 );
 
+pub(super) fn parse(
+    context: &Context<impl Backend>,
+    report: Report,
+    subject: Subject,
+    pairs: &[(String, String)],
+) -> Result<Query, HistoryError> {
+    let pairs = pairs.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    Ok(Query::parse(report, subject, pairs, context.service.timezone())?)
+}
+
 async fn serve(
     context: Context,
     grant: Grant,
@@ -85,9 +97,7 @@ async fn serve(
     subject: Subject,
     pairs: Vec<(String, String)>,
 ) -> Result<Response, Error> {
-    let pairs = pairs.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    let query = Query::parse(report, subject, pairs, context.service.timezone());
-    let (query, reader) = (query.map_err(HistoryError::from)?, grant.clone());
+    let (query, reader) = (parse(&context, report, subject, &pairs)?, grant.clone());
     // Checked at the same moment as the snapshot, so an account that changes hands shows nothing new.
     let take = move |machine: &Machine| -> Result<Snapshot, Error> {
         match &query.subject {
@@ -101,7 +111,7 @@ async fn serve(
         Report::Entries => |history| Ok(body::json(&history.page()?)),
         Report::Totals => |history| Ok(body::json(&history.groups()?)),
         Report::Balance => |history| Ok(body::json(&history.balances()?)),
-        Report::Statement => return download::start(&context, grant, snapshot).await,
+        Report::Statement => return statement(&context, grant, snapshot).await,
     };
     let begin = move |_: &_| {
         let history = snapshot.open()?;
@@ -119,6 +129,18 @@ async fn serve(
         answer(&history)
     });
     Ok(scan.await?.await.map_err(|gone| Error::fault(&gone))??)
+}
+
+async fn statement(context: &Context, grant: Grant, snapshot: Snapshot) -> Result<Response, Error> {
+    let history = context.blocking(|_| snapshot.open()).await?;
+    let format = history.query().format;
+    let write = move |out: &mut dyn Write| {
+        if history.is_heavy() {
+            give_way();
+        }
+        history.statement(out).map(drop)
+    };
+    download::start(context, grant, format, write).await
 }
 
 enum Begun {

@@ -87,6 +87,8 @@ pub struct Server {
     pub token: String,
     /// Its working folder, which holds its data, its configuration and its log.
     pub folder: TempDir,
+    /// For a history server, its database.
+    history: Option<String>,
     child: Child,
 }
 
@@ -103,10 +105,24 @@ impl Server {
 
     /// A cluster's node has none until it has joined.
     pub fn without_token(toml: &str) -> Self {
-        let folder = TempDir::new().unwrap();
+        Self::in_folder(TempDir::new().unwrap(), toml, None)
+    }
+
+    /// A history server on the MongoDB at `url`.
+    #[cfg(feature = "mongodb")]
+    pub fn of_history(url: &str, toml: &str) -> Self {
+        let (folder, token) = (TempDir::new().unwrap(), "secret");
+        let data = folder.path().join("tallyhold-data");
+        fs::create_dir(&data).and_then(|()| fs::write(data.join("admin.token"), token)).unwrap();
+        let mut server = Self::in_folder(folder, toml, Some(url.into()));
+        server.token = token.into();
+        server
+    }
+
+    fn in_folder(folder: TempDir, toml: &str, history: Option<String>) -> Self {
         fs::write(folder.path().join("tallyhold.toml"), toml).unwrap();
-        let (child, url, resp_address) = spawn(&folder);
-        Self { url, resp_address, token: String::new(), folder, child }
+        let (child, url, resp_address) = spawn(&folder, history.as_deref());
+        Self { url, resp_address, token: String::new(), folder, history, child }
     }
 
     /// Defines USD at scale 2, opens the accounts, and gives each its amount.
@@ -155,7 +171,7 @@ impl Server {
     /// Starts it again on the same folder and new ports, after a `kill -9` if it is running.
     pub fn restart(&mut self) {
         self.kill();
-        (self.child, self.url, self.resp_address) = spawn(&self.folder);
+        (self.child, self.url, self.resp_address) = spawn(&self.folder, self.history.as_deref());
     }
 
     /// `tallyhold`, set up to talk to this server. It finds the token in the data folder.
@@ -219,10 +235,12 @@ impl Server {
     }
 }
 
-fn spawn(folder: &TempDir) -> (Child, String, SocketAddr) {
+fn spawn(folder: &TempDir, history: Option<&str>) -> (Child, String, SocketAddr) {
     let log = folder.path().join("log");
     let mut child = tallyhold()
-        .args(["serve", "--json", "--listen", "127.0.0.1:0", "--resp", "127.0.0.1:0"])
+        .args(["serve", "--json", "--listen", "127.0.0.1:0"])
+        .args(history.map_or(["--resp", "127.0.0.1:0"], |url| ["--history", url]))
+        .env("TMPDIR", folder.path())
         .args(["--config", "tallyhold.toml", "--log", "debug"])
         .current_dir(folder)
         .stdout(Stdio::piped())
@@ -232,8 +250,9 @@ fn spawn(folder: &TempDir) -> (Child, String, SocketAddr) {
     let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
     let line = line.unwrap_or_else(|| panic!("no server: {}", fs::read_to_string(log).unwrap()));
     let listening: Value = serde_json::from_str(&line.unwrap()).unwrap();
-    let [url, resp] = ["url", "resp"].map(|key| listening[key].as_str().unwrap());
-    (child, url.into(), resp.parse().unwrap())
+    // A history server has no such port.
+    let resp = listening["resp"].as_str().unwrap_or("127.0.0.1:0");
+    (child, listening["url"].as_str().unwrap().into(), resp.parse().unwrap())
 }
 
 impl Drop for Server {

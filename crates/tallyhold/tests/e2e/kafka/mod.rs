@@ -8,6 +8,8 @@ mod broker;
 #[cfg(feature = "sqlite")]
 mod exchange;
 mod faults;
+#[cfg(feature = "mongodb")]
+mod mongos;
 mod settings;
 mod suite;
 
