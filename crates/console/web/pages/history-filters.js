@@ -25,13 +25,17 @@ export function historyFilters(query, assets) {
     type: (query[name]?.length ?? 0) > 10 ? "text" : "date",
   });
   const pairs = Object.entries(query).filter(([name]) => name.startsWith(META));
-  const metadata = [...pairs, ["", ""]].map(([name = "", value], n) => [
-    field(
-      t("Metadata key"),
-      input(`key-${n}`, name.slice(META.length), { placeholder: "card.last4" }),
+  const metadata = [...pairs, ["", ""]].map(([name = "", value], n) =>
+    h(
+      "div",
+      "fields pair",
+      field(
+        t("Metadata key"),
+        input(`key-${n}`, name.slice(META.length), { placeholder: "card.last4" }),
+      ),
+      field(t("Metadata value"), input(`value-${n}`, value)),
     ),
-    field(t("Metadata value"), input(`value-${n}`, value)),
-  ]);
+  );
   const more = h(
     "details",
     { open: Object.keys(query).some((name) => !ALWAYS_SHOWN.includes(name)) },

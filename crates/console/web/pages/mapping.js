@@ -117,7 +117,7 @@ function grid({ columns, ...table }, roles, said, given, changed) {
     "div",
     {},
     padded(
-      h("p", "below", t("Say what each column holds. A date and an amount are needed.")),
+      h("p", "below", t("Say what each column holds.")),
       checkbox("header", t("The first line names the columns"), hasHeader),
     ),
     h(
@@ -169,7 +169,11 @@ function grid({ columns, ...table }, roles, said, given, changed) {
 }
 
 /** @param {Preview} preview */
-function entries({ entries, problem }) {
+function entries({ entries, problem, table: grid }) {
+  // The server would name options of the command line, where here it takes only a choice.
+  const lacksColumns =
+    grid && !["amount", "credit"].some((role) => role in grid.columns && "date" in grid.columns);
+  const advice = lacksColumns ? t("Choose the columns of the date and the amount.") : problem;
   const read = table(entries.slice(0, ROWS_SHOWN), [
     { label: t("Line"), class: "minor", cell: (it) => it.line },
     { label: word("column", "date"), cell: (it) => it.date },
@@ -179,7 +183,7 @@ function entries({ entries, problem }) {
     { label: t("Amount"), class: "number", cell: (it) => change(it.amount, it.asset) },
   ]);
   const verdict = problem
-    ? notice("warn", t("The file cannot be read yet."), problem)
+    ? notice("warn", t("The file cannot be read yet."), advice)
     : notice("good", t("The top of the file is read like this."));
   return [padded(verdict), entries.length > 0 && read];
 }

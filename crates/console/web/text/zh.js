@@ -260,8 +260,8 @@ export const CHINESE = {
   "Not used": "不使用",
   Profile: "配置方案",
   "Save the profile": "保存配置方案",
-  "Say what each column holds. A date and an amount are needed.":
-    "请指定每一列的含义，其中日期和金额为必选。",
+  "Say what each column holds.": "请指定每一列的含义。",
+  "Choose the columns of the date and the amount.": "请选择日期和金额所在的列。",
   Separator: "分隔符",
   Sheet: "工作表",
   "Take a partial file for the whole day": "将非全日文件视为全日",
