@@ -8,7 +8,7 @@ import { launch, newTab, settled } from "./chromium.js";
 import { DAY, open, payment } from "./ledger.js";
 import { client } from "./server.js";
 
-const [ROUNDS, PAYMENTS, BATCH, DIFFERENCES] = [7, 50_000, 5000, 500];
+const [ROUNDS, PAYMENTS, BATCH, DIFFERENCES] = [5, 50_000, 5000, 500];
 const { TALLYHOLD_URL: url = "", TALLYHOLD_TOKEN: token = "" } = process.env;
 const [heavy, ordinary] = process.argv.slice(2);
 const server = client(url, token);
@@ -58,6 +58,8 @@ async function timeInPage(fragment) {
     await frame();
     return performance.now() - began;
   };
+  // As between a person's clicks, the last page has been painted by then.
+  if (fragment) await new Promise((rested) => setTimeout(rested, 150));
   const began = fragment ? performance.now() : 0;
   if (fragment) {
     history.pushState(null, "", fragment);

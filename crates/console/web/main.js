@@ -32,6 +32,9 @@ import { button } from "./ui/forms.js";
 import { failure, heading, row } from "./ui/parts.js";
 import { markSection, shell } from "./ui/shell.js";
 
+/** A page that takes longer than this dims the one before it. */
+const SLOW_MS = 250;
+
 const main = h("main");
 const toasts = h("div", { id: "toasts", "aria-live": "polite" });
 /** What the shell was made for, and the page in it. */
@@ -119,8 +122,11 @@ async function show(offered) {
     document.querySelector("input")?.focus();
     return;
   }
+  const dimming = setTimeout(() => main.classList.add("slow"), SLOW_MS);
   const view = await pageAt(here(), left).catch(failedView);
+  clearTimeout(dimming);
   if (left.aborted) return;
+  main.classList.remove("slow");
   present(view, refusal, focused);
 }
 

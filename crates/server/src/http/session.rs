@@ -53,7 +53,7 @@ pub(super) async fn session<B: Backend>(
     let admitted = calls.iter().filter(|(_, need)| grant.require(*need).is_ok());
     Ok(body::json(&Session {
         identity: Identity::new(grant.name(), grant.role()),
-        mode,
+        mode: if context.node.is_some() { "cluster" } else { mode },
         version: env!("CARGO_PKG_VERSION"),
         timezone: settings::timezone(&context)?,
         calls: admitted.map(|(call, _)| call.as_str()).collect(),
