@@ -11,6 +11,7 @@ use store::LedgerId;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use crate::folder::{Folder, io_error};
+use crate::lending::Counter;
 use crate::queue::{Request, Write};
 use crate::writer::Writer;
 use crate::{Answer, EngineError, Machine, Options, Pending, Series, Unavailable};
@@ -40,6 +41,7 @@ pub(crate) struct Gauges {
     pub checkpoints: AtomicU64,
     pub open_holds: AtomicU64,
     pub disk_full: AtomicBool,
+    pub idle_machine: Counter,
 }
 
 impl Gauges {
@@ -192,6 +194,18 @@ impl Engine {
         let read = move |machine: &Machine| drop(reply.send(Ok(inspect(machine))));
         drop(self.0.requests.send(Request::Read(Box::new(read))));
         pending
+    }
+
+    /// Like [`Engine::inspect`], but at once and on this thread if the writer is idle. It sees all
+    /// that has been acknowledged, but need not wait for what has only been queued.
+    pub async fn glance<T: Send + 'static>(
+        &self,
+        inspect: impl FnOnce(&Machine) -> T + Send + 'static,
+    ) -> Result<T, Unavailable> {
+        match self.0.gauges.idle_machine.read(inspect) {
+            Ok(seen) => Ok(seen),
+            Err(inspect) => self.inspect(inspect).await,
+        }
     }
 
     /// The last event's sequence, as it changes.

@@ -20,6 +20,7 @@ mod export;
 mod folder;
 mod head;
 mod import;
+mod lending;
 mod logger;
 mod machine;
 mod options;

@@ -15,10 +15,11 @@ use tokio::sync::watch;
 use crate::clock::SystemClock;
 use crate::engine::Gauges;
 use crate::folder::Folder;
+use crate::lending::Lendable;
 use crate::logger::{Logged, Logger};
 use crate::queue::{Request, Round};
 use crate::upkeep::Upkeep;
-use crate::{Committer, EngineError, Machine, Options};
+use crate::{Committer, EngineError, Options};
 
 /// With this much still to apply, it pays to have the next batch logged meanwhile.
 const OVERLAP_BYTES: usize = 4 << 10;
@@ -28,7 +29,7 @@ pub(crate) struct Writer {
     /// Requests that have left the queue and are not being logged yet.
     next: Round,
     closing: bool,
-    machine: Machine,
+    machine: Lendable,
     logger: Logger,
     upkeep: Upkeep,
     clock: SystemClock,
@@ -54,7 +55,7 @@ impl Writer {
             next: Round::default(),
             closing: false,
             clock: SystemClock::new(machine.applied().time),
-            machine,
+            machine: Lendable::new(machine),
             logger: Logger::new(journal),
             upkeep: Upkeep::new(options, gauges.clone()),
             log_is_full: false,
@@ -95,7 +96,8 @@ impl Writer {
     fn log_next(&mut self) -> Option<Logged> {
         if !self.closing {
             let patience = if self.next.is_empty() { self.patience() } else { Duration::ZERO };
-            self.closing = self.next.gather(&self.queue, patience).is_break();
+            let gather = || self.next.gather(&self.queue, patience);
+            self.closing = self.machine.lend(&self.gauges.idle_machine, gather).is_break();
         }
         let (mut round, time) = (std::mem::take(&mut self.next), self.clock.now());
         // A read must not show a hold that is past its deadline, so then it waits for the batch.

@@ -1,7 +1,7 @@
 //! History: pages, totals, past balances and statements, for an account or for a customer.
 //!
-//! The writer only takes a snapshot. A short query then runs like any other read of the disk, and a
-//! long one waits its turn for a thread that gives way to writes.
+//! Only the snapshot needs the ledger. A short query then runs like any other read of the disk,
+//! and a long one waits its turn for a thread that gives way to writes.
 
 pub(super) mod download;
 mod parameters;
@@ -106,7 +106,7 @@ async fn serve(
         }
         Ok(Snapshot::take(machine, query)?)
     };
-    let snapshot = context.service.engine().inspect(take).await??;
+    let snapshot = context.service.engine().glance(take).await??;
     let answer: fn(&History) -> Result<Response, HistoryError> = match report {
         Report::Entries => |history| Ok(body::json(&history.page()?)),
         Report::Totals => |history| Ok(body::json(&history.groups()?)),
