@@ -1,12 +1,12 @@
 //! The files that a column of a table names.
 
-use std::fs;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde::de::IgnoredAny;
 use service::attachments::ATTACHMENT_BYTES_MAX;
 use tables::Role;
-use ureq::http::Method;
 
 use super::Args;
 use crate::client::{Client, ClientError, Resend, escape};
@@ -49,13 +49,13 @@ impl Folder {
     pub fn attach(&self, client: &Client, wanted: &Wanted) -> Result<Attached> {
         let attach = |path: &str| {
             let fault = |why| Ok(Some(format!("attachment {path:?} was left out: {why:#}")));
-            let (name, content) = match self.read(path) {
+            let (name, file, hash) = match self.open(path) {
                 Ok(file) => file,
                 Err(why) => return fault(why),
             };
-            let (subject, name, hash) = (&wanted.subject, escape(&name), blake3::hash(&content));
+            let (subject, name) = (&wanted.subject, escape(&name));
             let call = format!("/v1/attachments?{subject}&name={name}&blake3={hash}");
-            match client.send(Method::POST, &call, &content, Resend::Safe) {
+            match client.upload::<IgnoredAny>(&call, &file, Resend::Safe) {
                 Err(why @ ClientError::Refused { status, .. }) if status.is_client_error() => {
                     fault(why.into())
                 }
@@ -66,7 +66,8 @@ impl Folder {
         Ok(Attached(wanted.line, paths.map(attach).collect::<Result<_, _>>()?))
     }
 
-    fn read(&self, path: &str) -> Result<(String, Vec<u8>)> {
+    /// The file, with its name and its hash.
+    fn open(&self, path: &str) -> Result<(String, File, blake3::Hash)> {
         let named = self.0.join(path.replace('\\', "/"));
         let path = named.canonicalize()?;
         // Or a table from outside could copy any file of this machine to where a customer reads it.
@@ -76,6 +77,8 @@ impl Folder {
         ensure!(found.is_file(), "it is not a file");
         ensure!(found.len() <= ATTACHMENT_BYTES_MAX, "it is over {ATTACHMENT_BYTES_MAX} bytes");
         let name = named.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok((name, fs::read(path)?))
+        let file = File::open(path)?;
+        let hash = blake3::Hasher::new().update_reader(&file)?.finalize();
+        Ok((name, file, hash))
     }
 }
