@@ -1,10 +1,10 @@
 //! JSON Lines: one object a line, whose keys are the headers.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -27,7 +27,7 @@ impl JsonLines {
     /// Reads the whole file for its keys, since one may first appear on the last line.
     pub fn open(text: &Text) -> Result<(Self, Record), TableError> {
         let (mut lines, mut columns, mut header) =
-            (text.lines(), HashMap::new(), Record::default());
+            (text.lines(), HashMap::default(), Record::default());
         header.line = 1;
         while let Some(line) = lines.look(Extent::default())? {
             // A line that does not parse is reported when its turn comes.
@@ -71,6 +71,9 @@ impl Records for JsonLines {
             }
             match json.as_bytes() {
                 b"null" => {}
+                [b'"', inside @ .., b'"'] if !inside.contains(&b'\\') => {
+                    record.set(column, &json[1..json.len() - 1], Origin::Text);
+                }
                 [b'"', ..] => {
                     let JsonText(text) = serde_json::from_str(json).map_err(|e| e.to_string())?;
                     record.set(column, &text, Origin::Text);

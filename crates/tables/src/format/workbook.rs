@@ -219,10 +219,15 @@ impl Copier {
 
 /// The number that the spreadsheet shows: 0.3 for 0.30000000000000004.
 fn float_text(number: f64) -> (String, Origin) {
+    // Nearly every number is short enough to be shown as it is, and rounding one is slow.
+    let shortest = number.to_string();
+    if shortest.len() <= FLOAT_DIGITS && number.is_finite() {
+        return (shortest, Origin::Number);
+    }
     let shown = format!("{number:.*e}", FLOAT_DIGITS - 1).parse().unwrap_or(number);
     // From 10^12 up, the digits past the fifteenth are no longer noise: they may be cents.
     if number.abs() >= 1e15 || (number.abs() >= 1e12 && shown != number) {
-        (number.to_string(), Origin::Rounded)
+        (shortest, Origin::Rounded)
     } else {
         (shown.to_string(), Origin::Number)
     }
