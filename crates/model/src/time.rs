@@ -35,8 +35,7 @@ impl Time {
 impl From<Timestamp> for Time {
     /// Drops whatever is finer than a microsecond.
     fn from(timestamp: Timestamp) -> Self {
-        let micros = timestamp.subsec_nanosecond().div_euclid(1000);
-        Self(timestamp.as_second() * 1_000_000 + i64::from(micros))
+        Self(timestamp.as_nanosecond().div_euclid(1000) as i64)
     }
 }
 
