@@ -14,6 +14,8 @@ enum Task {
     BenchCluster(xtask::bench::cluster::Options),
     /// Time reading and matching bank statements beside DuckDB and mt-940.
     BenchReconcile(xtask::bench::reconcile::Options),
+    /// Time each interface on small, large and awkward inputs, and print Markdown tables.
+    BenchShapes(xtask::bench::shapes::Options),
     /// Time the sinks against PostgreSQL, and print a Markdown table.
     BenchSinks(xtask::bench::sinks::Options),
     /// Time Kafka sources and the sink beside bare clients, and print a Markdown table.
@@ -34,6 +36,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => xtask::bench::run(&options),
         Task::BenchCluster(options) => xtask::bench::cluster::run(&options),
         Task::BenchReconcile(options) => xtask::bench::reconcile::run(&options),
+        Task::BenchShapes(options) => xtask::bench::shapes::run(&options),
         Task::BenchSinks(options) => xtask::bench::sinks::run(&options),
         Task::BenchKafka(options) => xtask::bench::kafka::run(&options),
         Task::TestSinks(options) => xtask::test_sinks::run(&options),

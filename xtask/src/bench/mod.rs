@@ -11,6 +11,7 @@ mod ours;
 mod peers;
 pub mod reconcile;
 mod rows;
+pub mod shapes;
 pub mod sinks;
 mod table;
 

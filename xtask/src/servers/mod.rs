@@ -6,6 +6,7 @@
 //! To add a server: locate it with [`find_program`], start it as a [`Process`], and hold the
 //! process *before* the folder in a struct, so that it stops before its files are removed.
 
+mod api;
 mod mariadb;
 mod mongodb;
 mod mongos;
@@ -15,6 +16,7 @@ mod programs;
 mod tallyhold;
 mod valkey;
 
+pub use api::Api;
 pub use mariadb::MariaDb;
 pub use mongodb::{MongoClient, MongoDb};
 pub use mongos::Mongos;

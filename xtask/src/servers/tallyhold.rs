@@ -12,7 +12,7 @@ use nix::sys::signal::Signal;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::{Process, free_addresses, new_folder};
+use super::{Api, Process, free_addresses, new_folder};
 
 const CONFIG_FILE: &str = "tallyhold.toml";
 
@@ -99,6 +99,22 @@ impl Tallyhold {
         std::fs::write(self.folder.path().join(CONFIG_FILE), toml)?;
         self.stop()?;
         self.restart().map(drop)
+    }
+
+    pub fn api(&self) -> Api {
+        Api::new(&self.target)
+    }
+
+    /// A command of the same binary, which talks to this server.
+    pub fn cli(&self) -> Command {
+        let mut command = Command::new(self.command.get_program());
+        self.api().direct(&mut command).current_dir(self.folder.path());
+        command
+    }
+
+    /// A path beside the data folder, which is removed with it.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
     }
 
     pub fn data(&self) -> PathBuf {
