@@ -1,22 +1,32 @@
-//! A hash table of 64-bit entries: one array, probed linearly.
+//! A hash table of 64-bit entries, for the writer's thread.
 //!
 //! An entry's place follows from its tag alone, so one read ahead of time brings into the cache all
 //! that both a search and the insertion after it will touch. A general hash table keeps its values
-//! apart from what a search reads, and each insertion then stalls the writer on a miss. Entries lie
-//! nearly in the order of their tags, so growing is one pass through memory.
+//! apart from what a search reads, and each insertion then stalls the writer on a miss.
+//!
+//! Growing millions of entries at once would stop every payment for a tenth of a second. So the
+//! table is many shards of unlike sizes, which fill up, and grow, one at a time.
+
+mod shard;
+
+use shard::Shard;
 
 const SLOTS_MIN: usize = 16;
 
 /// Entries whose top `TAG_BITS` are a hash. Several may have the same tag; none may be zero.
 pub struct Slots<const TAG_BITS: u32> {
-    slots: Vec<u64>,
+    shards: Box<[Shard<TAG_BITS>]>,
     len: usize,
-    /// A size to stop at while growing, so that the last growth does not overshoot it.
-    usual_slots: usize,
 }
 
-fn slots_for(entries: usize) -> usize {
-    (entries + entries / 2).max(SLOTS_MIN)
+/// How many of a tag's top bits choose its shard.
+const fn shard_bits(tag_bits: u32) -> u32 {
+    if tag_bits >= 32 { 8 } else { 1 }
+}
+
+#[inline]
+fn tag_of<const TAG_BITS: u32>(entry: u64) -> u64 {
+    entry >> (u64::BITS - TAG_BITS)
 }
 
 impl<const TAG_BITS: u32> Default for Slots<TAG_BITS> {
@@ -28,7 +38,16 @@ impl<const TAG_BITS: u32> Default for Slots<TAG_BITS> {
 impl<const TAG_BITS: u32> Slots<TAG_BITS> {
     /// A table with room for `capacity` entries, which expects to reach about `usual`.
     pub fn new(capacity: usize, usual: usize) -> Self {
-        Self { slots: vec![0; slots_for(capacity)], len: 0, usual_slots: slots_for(usual) }
+        let count = 1 << shard_bits(TAG_BITS);
+        let slots_for = |entries: usize| ((entries + entries / 2) / count).max(SLOTS_MIN);
+        let (least, usual) = (slots_for(capacity), slots_for(usual));
+        let shard = |number: usize| {
+            // The sizes of a table that starts small spread over a whole doubling. One that starts
+            // large cannot spare that much memory.
+            let spread = least.min(SLOTS_MIN * count).max(least / 8);
+            Shard::new(least + spread * number / count, usual)
+        };
+        Self { shards: (0..count).map(shard).collect(), len: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -40,90 +59,37 @@ impl<const TAG_BITS: u32> Slots<TAG_BITS> {
     }
 
     #[inline]
-    fn tag(entry: u64) -> u64 {
-        entry >> (u64::BITS - TAG_BITS)
-    }
-
-    #[inline]
-    fn home(&self, tag: u64) -> usize {
-        ((u128::from(tag) * self.slots.len() as u128) >> TAG_BITS) as usize
-    }
-
-    #[inline]
-    fn after(&self, index: usize) -> usize {
-        if index + 1 == self.slots.len() { 0 } else { index + 1 }
+    fn shard_of(tag: u64) -> usize {
+        (tag >> (TAG_BITS - shard_bits(TAG_BITS))) as usize
     }
 
     /// Reads where a search for `tag` starts and, as a rule, ends. The result means nothing.
     #[inline]
     pub fn touch(&self, tag: u64) -> u64 {
-        let home = self.home(tag);
-        self.slots[home] ^ self.slots.get(home + 3).unwrap_or(&0)
-    }
-
-    /// The index of the first entry that has `tag` and is `wanted`, or of the empty slot after them.
-    #[inline]
-    fn probe(&self, tag: u64, mut wanted: impl FnMut(u64) -> bool) -> usize {
-        let mut index = self.home(tag);
-        loop {
-            let entry = self.slots[index];
-            if entry == 0 || (Self::tag(entry) == tag && wanted(entry)) {
-                return index;
-            }
-            index = self.after(index);
-        }
+        self.shards[Self::shard_of(tag)].touch(tag)
     }
 
     /// Offers `wanted` each entry that has `tag`, until it takes one.
     #[inline]
     pub fn find(&self, tag: u64, wanted: impl FnMut(u64) -> bool) -> Option<u64> {
-        Some(self.slots[self.probe(tag, wanted)]).filter(|&entry| entry != 0)
+        self.shards[Self::shard_of(tag)].find(tag, wanted)
     }
 
     #[inline]
     pub fn insert(&mut self, entry: u64) {
         assert_ne!(entry, 0, "zero marks an empty slot");
-        if 4 * self.len >= 3 * self.slots.len() {
-            self.grow();
-        }
-        let empty = self.probe(Self::tag(entry), |_| false);
-        self.slots[empty] = entry;
+        self.shards[Self::shard_of(tag_of::<TAG_BITS>(entry))].insert(entry);
         self.len += 1;
     }
 
     /// Removes an entry, which must be there.
     pub fn remove(&mut self, entry: u64) {
-        let mut gap = self.probe(Self::tag(entry), |other| other == entry);
-        assert_eq!(self.slots[gap], entry, "what is removed was inserted");
-        // A search stops at a gap, so later entries whose searches pass this one move into it.
-        let (size, mut index) = (self.slots.len(), self.after(gap));
-        let distance =
-            |from: usize, to: usize| if from <= to { to - from } else { to + size - from };
-        while self.slots[index] != 0 {
-            if distance(self.home(Self::tag(self.slots[index])), index) >= distance(gap, index) {
-                self.slots[gap] = self.slots[index];
-                gap = index;
-            }
-            index = self.after(index);
-        }
-        self.slots[gap] = 0;
+        self.shards[Self::shard_of(tag_of::<TAG_BITS>(entry))].remove(entry);
         self.len -= 1;
     }
 
-    #[cold]
-    fn grow(&mut self) {
-        let (size, usual_slots) = (self.slots.len(), self.usual_slots);
-        let size = if (size + 1..=4 * size).contains(&usual_slots) {
-            usual_slots.max(size + size / 4)
-        } else {
-            2 * size
-        };
-        let grown = Self { slots: vec![0; size], len: 0, usual_slots };
-        std::mem::replace(self, grown).entries().for_each(|entry| self.insert(entry));
-    }
-
     pub fn entries(&self) -> impl Iterator<Item = u64> {
-        self.slots.iter().copied().filter(|&entry| entry != 0)
+        self.shards.iter().flat_map(Shard::entries)
     }
 }
 

@@ -134,10 +134,8 @@ impl Ids {
         if size < generation_size {
             return IdsFlush::Recent(self.growing.after, entries);
         }
-        let full = Arc::new(std::mem::replace(
-            &mut self.growing,
-            Growing::new(last, generation_size, generation_size),
-        ));
+        let full =
+            Arc::new(std::mem::replace(&mut self.growing, Growing::new(last, 0, generation_size)));
         self.sealing = Some(full.clone());
         IdsFlush::Seal(full)
     }
