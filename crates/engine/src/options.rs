@@ -3,7 +3,8 @@
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// How much gathers in memory before it is flushed to the store. Up to three times this may be
-    /// in memory at once, and after a crash that much is replayed from the log.
+    /// in memory at once, and after a crash that much is replayed from the log. It grows, up to
+    /// eight times, while checkpoints have many megabytes of balances and holds to write.
     pub checkpoint_bytes: usize,
     /// Memory for blocks read from the store.
     pub cache_bytes: u64,

@@ -21,6 +21,11 @@ const DISK_CHECK_EVERY: Duration = Duration::from_millis(250);
 /// Well above what a posting takes in a segment.
 const MERGE_ROOM_PER_ROW_BYTES: u64 = 32;
 
+/// A checkpoint rewrites every page of the state that has changed, which among millions of accounts
+/// is all of them. So it then waits for this many times their size in events, up to a limit.
+const EVENTS_PER_STATE_BYTE: usize = 4;
+const CHECKPOINT_GROWTH_MAX: usize = 8;
+
 const FLUSH_NICENESS: i32 = 5;
 /// Only queries gain by a merge, so it takes the time that is left over.
 const MERGE_NICENESS: i32 = 19;
@@ -74,6 +79,8 @@ pub(crate) struct Upkeep {
     give_up_merge: Arc<AtomicBool>,
     /// The last batch in the last flush that was started.
     flushed_index: Option<u64>,
+    /// How much gathers before the next flush.
+    checkpoint_bytes: usize,
     last_write: (u64, Instant),
     disk_checked: Option<Instant>,
     free_bytes: u64,
@@ -89,6 +96,7 @@ impl Upkeep {
             merging: None,
             give_up_merge: Arc::default(),
             flushed_index: None,
+            checkpoint_bytes: options.checkpoint_bytes,
             last_write: (0, Instant::now()),
             disk_checked: None,
             free_bytes: u64::MAX,
@@ -122,7 +130,7 @@ impl Upkeep {
 
         // If flushes fall behind, the writer waits for them, so that memory stays bounded.
         let unflushed = machine.store().unflushed_bytes();
-        let must_wait = unflushed >= 2 * self.options.checkpoint_bytes;
+        let must_wait = unflushed >= 2 * self.checkpoint_bytes;
         if matches!(&self.flushing, Flushing::Running(thread) if must_wait || thread.is_finished())
         {
             self.await_flush(machine, log)?;
@@ -144,7 +152,7 @@ impl Upkeep {
     }
 
     fn flush_is_due(&self, machine: &Machine, log: &impl Log, idle: Duration) -> bool {
-        let (store, size) = (machine.store(), self.options.checkpoint_bytes);
+        let (store, size) = (machine.store(), self.checkpoint_bytes);
         // Small batches and duplicates fill the log far faster than they fill memory.
         let log_max = 2 * size as u64 + 2 * self.options.journal.segment_bytes;
         let has_news = self.flushed_index != Some(log.applied(machine));
@@ -155,7 +163,10 @@ impl Upkeep {
 
     fn start_flush(&mut self, machine: &mut Machine, log: &impl Log) {
         self.flushed_index = Some(log.applied(machine));
-        self.spawn_flush(machine.start_flush());
+        let (flush, least) = (machine.start_flush(), self.options.checkpoint_bytes);
+        self.checkpoint_bytes = (EVENTS_PER_STATE_BYTE * flush.state_bytes())
+            .clamp(least, least.saturating_mul(CHECKPOINT_GROWTH_MAX));
+        self.spawn_flush(flush);
     }
 
     fn spawn_flush(&mut self, flush: Flush) {

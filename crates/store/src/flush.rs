@@ -41,6 +41,11 @@ pub struct Flushed {
 }
 
 impl Flush {
+    /// How much of the ledger's state it writes.
+    pub fn state_bytes(&self) -> usize {
+        self.state.1.iter().flat_map(|(_, value)| value).map(Vec::len).sum()
+    }
+
     pub fn run(&self) -> Result<Flushed> {
         let mut mark = self.mark.clone();
         self.events.1.write_to(&*self.events.0)?;
