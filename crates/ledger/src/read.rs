@@ -146,6 +146,18 @@ impl Ledger {
         })
     }
 
+    /// Some accounts that are opened or have records, from `start` on, and where to go on from.
+    pub fn account_names(&self, start: u32) -> (Vec<&str>, Option<u32>) {
+        let accounts = &self.accounts;
+        let name = |number| {
+            let number = NameNumber(number);
+            let is_account =
+                accounts.get(number).status.is_some() || accounts.first_balance(number).is_some();
+            is_account.then(|| accounts.name(number))
+        };
+        scan(start, accounts.names.entries.len(), usize::MAX, name)
+    }
+
     /// One balance, which is zero if the account has never had the asset.
     pub fn balance(&self, account: &str, asset: &str) -> Result<BalanceView, Problem> {
         let (account, asset) = (self.known_account(account)?, self.known_asset(asset)?);

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, DOCUMENT_BYTES_MAX, Operation, Problem, encode};
+use crate::{
+    Action, Code, DOCUMENT_BYTES_MAX, LEDGER_PREFIX, Operation, Problem, check_name, encode,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command<'a> {
@@ -59,6 +61,21 @@ impl Commands {
     /// Adds a [`Command::Retry`], unless the operation is invalid.
     pub fn push_retry(&mut self, operation: &Operation<'_>) -> Result<(), Problem> {
         self.push_tagged(Self::RETRY_TAG, operation)
+    }
+
+    /// Opens the channel that stands for the ledger `name`. What passes through it cannot be reversed.
+    pub fn push_ledger_channel(&mut self, name: &str) -> Result<(), Problem> {
+        let account = &format!("{LEDGER_PREFIX}{name}");
+        check_name("account", account)?;
+        let action = Action::OpenAccount {
+            account,
+            customers: Vec::new(),
+            channel: true,
+            open_on_deposit: false,
+        };
+        self.starts.push(self.bytes.len());
+        encode(&Command::Operation(Operation::new("", action)), &mut self.bytes);
+        Ok(())
     }
 
     fn push_tagged(&mut self, tag: u8, operation: &Operation<'_>) -> Result<(), Problem> {

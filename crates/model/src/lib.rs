@@ -29,7 +29,7 @@ pub use event::{
     Sequence,
 };
 pub use operation::{
-    Action, Deadline, Details, LOAD_KIND, Operation, Record, Release, Status, WORLD,
+    Action, Deadline, Details, LEDGER_PREFIX, LOAD_KIND, Operation, Record, Release, Status, WORLD,
 };
 pub use payment::Payment;
 pub use posting::{BalanceNumber, Lane, NameNumber, Posting, Stream};

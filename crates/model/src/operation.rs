@@ -7,6 +7,10 @@ use crate::{Decimal, Time};
 /// The channel that every ledger has, for money that comes from or goes to nowhere in particular.
 pub const WORLD: &str = "world";
 
+/// Begins the name of a channel that stands for another ledger. No operation can open one, since a
+/// channel's name has no colon: see [`Commands::push_ledger_channel`](crate::Commands).
+pub const LEDGER_PREFIX: &str = "ledger:";
+
 /// The kind of every operation that `tallyhold load` sends. Such an operation restates what the
 /// user's database already has, so it is no new payment.
 pub const LOAD_KIND: &str = "tallyhold.load";

@@ -50,6 +50,7 @@ codes! {
     InvalidTime = "invalid_time",
     TooLarge = "too_large",
     Forbidden = "forbidden",
+    WrongLedger = "wrong_ledger",
 }
 
 /// A code for programs and a message for people.

@@ -1,8 +1,8 @@
 //! Paying, and undoing payments.
 
 use model::{
-    Action, Amount, BalanceNumber, Code, Decimal, Effect, Movement, NameNumber, Operation, Problem,
-    Release, Status, WORLD,
+    Action, Amount, BalanceNumber, Code, Decimal, Effect, LEDGER_PREFIX, Movement, NameNumber,
+    Operation, Problem, Release, Status, WORLD,
 };
 
 use super::{Stop, Transaction};
@@ -206,6 +206,14 @@ impl<B: Book> Transaction<'_, B> {
         }
         if let Some(reversal) = past.receipt(&event).reversed_by {
             return refuse(Code::AlreadyReversed, format!("{of} was reversed by {reversal}"));
+        }
+        // The other ledger would keep its half, and the money would be in two places.
+        let mut sides = event.movements.iter().flat_map(|it| [Some(it.from), it.to]).flatten();
+        if sides
+            .any(|it| it.account.starts_with(LEDGER_PREFIX) && self.ledger.is_channel(it.account))
+        {
+            let message = format!("{of} passed between ledgers; send a transfer the other way");
+            return refuse(Code::NotReversible, message);
         }
         for movement in event.movements.iter().rev() {
             self.step = movement.step;
