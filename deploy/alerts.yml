@@ -79,6 +79,13 @@ groups:
         annotations:
           summary: "The sink {{ $labels.sink }} holds back operations; see `tallyhold cases`"
 
+      - alert: TallyholdSplitBehind
+        expr: tallyhold_split_lag_seconds > 60 or tallyhold_split_state{state="stopped"} == 1
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: "Payments to the ledger {{ $labels.ledger }} are waiting; `tallyhold split` says why"
+
       - alert: TallyholdSourceStuck
         expr: tallyhold_source_state{state=~"down|paused"} == 1
         for: 5m

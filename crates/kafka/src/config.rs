@@ -29,6 +29,9 @@ pub struct SourceConfig {
     /// Ranks a Debezium snapshot's rows by their place in the log, and not below every change.
     #[serde(default)]
     pub snapshots_replace: bool,
+    /// On a split ledger, reads every partition and not only the ledger's own.
+    #[serde(default)]
+    pub all_partitions: bool,
     /// The source pauses while this many cases of messages are open.
     #[serde(default = "cases_max")]
     pub cases_max: NonZeroUsize,

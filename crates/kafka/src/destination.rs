@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use connect::Fault;
-use model::{Commands, Problem, Receipt};
+use model::{Commands, Operation, Problem, Receipt};
 use serde::{Deserialize, Serialize};
 
 use crate::Message;
@@ -14,6 +14,17 @@ use crate::Message;
 pub trait Destination: Send + Sync {
     /// What [`Destination::log`] has kept.
     fn positions(&self) -> Result<Positions, Fault>;
+
+    /// Whether `partition`, of a topic that has `count`, is for this destination. An error says why
+    /// none of that topic can be read.
+    fn reads(&self, _partition: i32, _count: usize) -> Result<bool, String> {
+        Ok(true)
+    }
+
+    /// Adds an operation to those that are to be booked, or says why it may not be.
+    fn push(&self, operation: &Operation<'_>, commands: &mut Commands) -> Result<(), Problem> {
+        commands.push(operation)
+    }
 
     /// Starts to apply operations, in order. One that comes again must change nothing. The source
     /// reads on meanwhile, but waits for the receipts before it books more.

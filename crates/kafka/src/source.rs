@@ -168,12 +168,13 @@ impl Source {
         &self,
         message: &Message<'_>,
         mut wanted: impl FnMut(&Operation<'_>) -> bool,
+        push_retry: impl Fn(&Operation<'_>, &mut Commands) -> Result<(), Problem>,
         book: impl FnOnce(Commands) -> Booking,
     ) -> Result<Vec<Problem>, Fault> {
         let (mut commands, mut needed) = (Commands::new(), Vec::new());
         let mut problems = self.reader().read(message, &mut |operation| {
             if wanted(operation) {
-                commands.push_retry(operation)?;
+                push_retry(operation, &mut commands)?;
                 needed.push(!Reader::may_be_refused(self.config().format, operation));
             }
             Ok(())

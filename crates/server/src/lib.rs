@@ -15,6 +15,7 @@ mod resp;
 pub mod results;
 mod sink_metrics;
 mod source_metrics;
+mod split_metrics;
 mod tls;
 mod traffic;
 

@@ -76,6 +76,7 @@ impl Metrics {
         registry.register_collector(Box::new(crate::source_metrics::SourceMetrics(
             service.sources().clone(),
         )));
+        registry.register_collector(Box::new(crate::split_metrics::SplitMetrics(service.clone())));
         registry.register_collector(Box::new(Readings { service, buffered, backlog }));
     }
 

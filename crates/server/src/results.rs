@@ -30,20 +30,20 @@ pub struct Invalid {
 
 /// Reads one operation or a list of them. An error means that the text as a whole is bad.
 pub fn read_operations(json: &str, grant: &Grant) -> Result<(Commands, Outline), Problem> {
-    read_operations_if(json, |operation| grant.check(operation))
+    read_operations_if(json, grant, |_| Ok(()))
 }
 
-/// The same, where `check` says which operations may be sent.
+/// The same, where `check` says which of the token's operations may be sent.
 pub(crate) fn read_operations_if(
     json: &str,
+    grant: &Grant,
     check: impl Fn(&Operation<'_>) -> Result<(), Problem>,
 ) -> Result<(Commands, Outline), Problem> {
     let (mut commands, mut invalid) = (Commands::new(), Vec::new());
     let mut arena = Arena::new();
     let shape = read_json(json, BATCH_MAX, |fields| {
         let pushed = fields.operation(&arena).and_then(|operation| {
-            check(&operation)?;
-            commands.push(&operation)
+            grant.admit(&operation, |it| check(it).and_then(|()| commands.push(it)))
         });
         if let Err(problem) = pushed {
             let id = fields.id(&arena).filter(|id| id.len() <= NAME_BYTES_MAX).unwrap_or_default();

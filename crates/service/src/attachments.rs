@@ -165,7 +165,7 @@ pub trait Subjects {
     fn permit(&self, by: Grant, subject: Subject, name: String) -> Result<Permit, Self::Error> {
         by.require(Need::Operate)?;
         check_file_name(&name)?;
-        check_exists(self, &subject)?;
+        check_exists(self, &by, &subject)?;
         Ok(Permit { by, subject, name })
     }
 
@@ -188,7 +188,7 @@ pub trait Subjects {
         limit: usize,
     ) -> Result<Vec<Attachment>, Self::Error> {
         check_may_read(self, reader, subject)?;
-        check_exists(self, subject)?;
+        check_exists(self, reader, subject)?;
         self.find_attachments(&subject.digest(), after, limit)
     }
 }
@@ -210,7 +210,14 @@ fn check_may_read<S: Subjects + ?Sized>(
     Ok(people.try_for_each(|owners| reader.check_owners(&owners))?)
 }
 
-fn check_exists<S: Subjects + ?Sized>(place: &S, subject: &Subject) -> Result<(), S::Error> {
+fn check_exists<S: Subjects + ?Sized>(
+    place: &S,
+    by: &Grant,
+    subject: &Subject,
+) -> Result<(), S::Error> {
+    if let Subject::Account(account) | Subject::Record { account, .. } = subject {
+        by.check_here(account)?;
+    }
     if place.exists(subject)? {
         return Ok(());
     }

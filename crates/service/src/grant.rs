@@ -6,6 +6,8 @@ use model::{Action, Code, Operation, Problem, Receipt};
 use serde::{Deserialize, Serialize};
 use tokio::sync::SetOnce;
 
+use crate::split::{self, Map};
+
 /// A token has one role. Its serde form is stored in the token's document.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +27,8 @@ pub enum Role {
     /// Reads, and resolves cases.
     Cases,
     Admin,
+    /// The other ledgers of a split. Their token is in the configuration.
+    Ledger,
 }
 
 /// What a call asks of a token's role.
@@ -36,12 +40,13 @@ pub enum Need {
     /// [`Grant::check_account`] or [`Grant::check_customer`] about what it is to show.
     ReadOwn,
     Read,
-    /// Sending at least some operations. Each must then pass [`Grant::check`].
+    /// Sending at least some operations. Each must then pass [`Grant::admit`].
     Submit,
     /// Sending any operation.
     Operate,
     Cases,
     Admin,
+    Ledger,
 }
 
 impl Need {
@@ -55,6 +60,7 @@ impl Need {
             Self::Operate => &["operate", "admin"],
             Self::Cases => &["cases", "admin"],
             Self::Admin => &["admin"],
+            Self::Ledger => &["ledger"],
         }
     }
 }
@@ -68,6 +74,7 @@ impl Role {
             Self::Customer { .. } => "customer",
             Self::Cases => "cases",
             Self::Admin => "admin",
+            Self::Ledger => "ledger",
         }
     }
 }
@@ -75,7 +82,7 @@ impl Role {
 /// Proof that a caller showed a valid token. Whoever keeps one for longer than a request must ask
 /// [`Grant::is_revoked`] before each use, or watch [`Grant::revoked`].
 #[derive(Clone, Debug)]
-pub struct Grant(Arc<Shared>);
+pub struct Grant(Arc<Shared>, Option<Arc<Map>>);
 
 #[derive(Debug)]
 struct Shared {
@@ -86,7 +93,12 @@ struct Shared {
 
 impl Grant {
     pub(crate) fn new(name: &str, role: Role) -> Self {
-        Self(Arc::new(Shared { name: name.into(), role, revoked: SetOnce::new() }))
+        Self(Arc::new(Shared { name: name.into(), role, revoked: SetOnce::new() }), None)
+    }
+
+    /// The same grant on a ledger that has only some of the accounts.
+    pub(crate) fn within(self, map: &Arc<Map>) -> Self {
+        Self(self.0, Some(map.clone()))
     }
 
     /// The token's name, which events record as their sender.
@@ -121,9 +133,24 @@ impl Grant {
         Err(forbidden(format!("this needs the role {}; the token has {role}", roles.join(" or "))))
     }
 
-    /// Whether the token may send `operation`.
+    /// Gives `take` the operation as the ledger is to see it, if the token may send it here.
     #[inline]
-    pub fn check(&self, operation: &Operation<'_>) -> Result<(), Problem> {
+    pub fn admit(
+        &self,
+        operation: &Operation<'_>,
+        take: impl FnMut(&Operation<'_>) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        self.check(operation)?;
+        split::route(self.1.as_deref(), operation, take)
+    }
+
+    /// Refuses another ledger's account. That follows from its name, so it gives nothing away.
+    pub fn check_here(&self, account: &str) -> Result<(), Problem> {
+        self.1.as_ref().filter(|_| !account.is_empty()).map_or(Ok(()), |map| map.check_own(account))
+    }
+
+    #[inline]
+    fn check(&self, operation: &Operation<'_>) -> Result<(), Problem> {
         match (self.role(), &operation.action) {
             (Role::Operate | Role::Admin, _) => Ok(()),
             (Role::Deposit { channel }, Action::Deposit { channel: Some(given), .. })
@@ -154,6 +181,7 @@ impl Grant {
     /// Whether the token may read `account`. Ask before saying that an account does not exist: the
     /// refusal is the same for another's account as for none, so it gives away no names.
     pub fn check_account(&self, ledger: &ledger::Ledger, account: &str) -> Result<(), Problem> {
+        self.check_here(account)?;
         self.check_own(|own| {
             ledger.account(account).is_some_and(|view| view.customers.iter().any(|it| it == own))
         })
@@ -180,7 +208,7 @@ impl Grant {
     pub fn redact(&self, receipt: Receipt) -> Receipt {
         match self.role() {
             Role::Read | Role::Operate | Role::Cases | Role::Admin => receipt,
-            Role::Deposit { .. } | Role::Customer { .. } => Receipt {
+            Role::Deposit { .. } | Role::Customer { .. } | Role::Ledger => Receipt {
                 outcome: receipt.outcome.map_err(without_details),
                 duplicate: receipt.duplicate,
                 reversed_by: None,

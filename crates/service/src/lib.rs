@@ -13,6 +13,7 @@ pub mod search;
 mod secret;
 pub mod sinks;
 pub mod sources;
+pub mod split;
 mod tokens;
 
 use std::collections::BTreeMap;
@@ -46,6 +47,8 @@ pub struct Settings {
     pub sinks: Vec<connect::Sink>,
     /// They read nothing until [`Service::run_sinks`].
     pub sources: Vec<kafka::Source>,
+    /// With them, this ledger has only some of the accounts.
+    pub split: Option<split::SplitSettings>,
 }
 
 impl Settings {
@@ -58,6 +61,7 @@ impl Settings {
             channels: BTreeMap::new(),
             sinks: Vec::new(),
             sources: Vec::new(),
+            split: None,
         }
     }
 
@@ -78,6 +82,8 @@ pub enum StartError {
     Cases(#[from] CaseError),
     #[error(transparent)]
     Blobs(#[from] BlobError),
+    #[error(transparent)]
+    Split(#[from] split::EnrolError),
 }
 
 /// A running ledger and its tokens. Clones share everything.
@@ -93,6 +99,7 @@ struct Shared {
     reconciler: Reconciler,
     sinks: sinks::Sinks,
     sources: sources::Sources,
+    split: Option<split::Split>,
     timezone: TimeZone,
 }
 
@@ -103,12 +110,14 @@ impl Service {
         let tokens = Tokens::load(engine.clone(), &admin_token)?;
         let pause = pause::Pause::read(&settings.data_dir)?;
         let cases = Cases::load(engine.clone())?;
+        let split = split::Split::start(settings.split, &engine, &cases, pause.watch())?;
+        let map = split.as_ref().map(|split| split.map().clone());
         let sinks = sinks::Sinks::new(settings.sinks, &cases);
         let open_blobs = || Blobs::open(&settings.data_dir, blobs::RESERVE_BYTES);
         let blobs = settings.blobs.map_or_else(open_blobs, Ok)?;
-        let sources = sources::Sources::new(settings.sources, &engine, &cases, &blobs);
+        let sources = sources::Sources::new(settings.sources, &engine, &cases, &blobs, map.clone());
         let reconciler =
-            Reconciler::new(&engine, &cases, &blobs, &settings.timezone, settings.channels);
+            Reconciler::new(&engine, &cases, &blobs, &settings.timezone, settings.channels, map);
         let service = Self(Arc::new(Shared {
             engine,
             tokens,
@@ -118,6 +127,7 @@ impl Service {
             reconciler,
             sinks,
             sources,
+            split,
             timezone: settings.timezone,
         }));
         let shared = Arc::downgrade(&service.0);
@@ -147,6 +157,10 @@ impl Service {
         &self.0.sources
     }
 
+    pub fn split(&self) -> Option<&split::Split> {
+        self.0.split.as_ref()
+    }
+
     pub fn blobs(&self) -> &Blobs {
         &self.0.blobs
     }
@@ -165,6 +179,8 @@ impl Service {
 
     /// What the holder of `token` may do; `None` if it is unknown or revoked.
     pub fn authenticate(&self, token: &str) -> Option<Grant> {
-        self.0.tokens.authenticate(token)
+        let grant = self.0.tokens.authenticate(token);
+        let Some(split) = self.split() else { return grant };
+        grant.map(|grant| grant.within(split.map())).or_else(|| split.authenticate(token))
     }
 }

@@ -36,6 +36,10 @@ impl Pause {
         }
         Ok(Self { folder: folder.into(), is_paused: watch::Sender::new(is_paused) })
     }
+
+    pub fn watch(&self) -> watch::Receiver<bool> {
+        self.is_paused.subscribe()
+    }
 }
 
 impl Service {
@@ -46,7 +50,7 @@ impl Service {
 
     /// [`Service::is_paused`], as it changes. A running service is never paused again.
     pub fn paused(&self) -> watch::Receiver<bool> {
-        self.0.pause.is_paused.subscribe()
+        self.0.pause.watch()
     }
 
     /// Waits until the service is not paused.

@@ -216,7 +216,7 @@ fn check_new(name: &str, role: &Role) -> Result<(), TokenError> {
     match role {
         Role::Deposit { channel } => Ok(check_name("channel", channel)?),
         Role::Customer { customer } => Ok(check_name("customer", customer)?),
-        Role::Read | Role::Operate | Role::Cases | Role::Admin => Ok(()),
+        Role::Read | Role::Operate | Role::Cases | Role::Admin | Role::Ledger => Ok(()),
     }
 }
 

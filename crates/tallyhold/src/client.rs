@@ -119,6 +119,7 @@ fn advice(code: &str) -> &'static str {
         "unknown_account" => {
             ". Names are compared exactly; `tallyhold apply` opens one with open_account"
         }
+        "wrong_ledger" => ". Set TALLYHOLD_URL to that address, with a token of that ledger",
         "unknown_case" => ". `tallyhold cases list --state all` lists them",
         "unknown_customer" => ". For an account, leave out --customer",
         "unknown_profile" => ". `tallyhold profile list` lists them",

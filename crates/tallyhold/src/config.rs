@@ -30,6 +30,7 @@ pub struct Config {
     pub webhook: Option<crate::webhook::Webhook>,
     pub channels: BTreeMap<String, ChannelSettings>,
     pub cluster: Option<cluster::Config>,
+    pub split: Option<service::split::SplitConfig>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -76,6 +77,10 @@ impl Config {
         }
         if let (Some(webhook), Some(folder)) = (&mut self.webhook, file.parent()) {
             webhook.ca_cert = webhook.ca_cert.take().map(|path| folder.join(path));
+        }
+        let ledgers = self.split.iter_mut().flat_map(|split| split.ledgers.values_mut());
+        for ca_cert in ledgers.filter_map(|ledger| ledger.ca_cert.as_mut()) {
+            *ca_cert = file.with_file_name("").join(&ca_cert);
         }
         for inbox in self.channels.values_mut().filter_map(|channel| channel.folder.as_mut()) {
             *inbox = file.with_file_name("").join(&inbox);

@@ -10,6 +10,7 @@ mod memory;
 mod output;
 mod progress;
 mod webhook;
+mod wire;
 
 use std::io;
 use std::process::ExitCode;

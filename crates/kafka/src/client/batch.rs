@@ -87,7 +87,7 @@ impl Batch {
                 continue;
             }
             let problems = reader.read(&message, &mut |operation| {
-                commands.push(operation)?;
+                destination.push(operation, &mut commands)?;
                 owners.push((!Reader::may_be_refused(config.format, operation)).then_some(index));
                 Ok(())
             });

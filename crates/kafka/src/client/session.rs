@@ -94,6 +94,10 @@ fn discover(job: &Job<'_>, consumer: &Client) -> Result<Discovery, String> {
                 warning = Some(format!("topic {topic}: {}", RDKafkaErrorCode::from(error)));
             }
             for partition in found.partitions() {
+                let is_ours = job.destination.reads(partition.id(), found.partitions().len());
+                if !is_ours.map_err(|why| format!("topic {topic}: {why}"))? {
+                    continue;
+                }
                 partitions.push(Partition { topic: topic.clone(), number: partition.id() });
                 if partition.leader() < 0 {
                     warning = Some(format!("{topic} [{}] has no leader", partition.id()));

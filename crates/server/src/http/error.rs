@@ -100,6 +100,7 @@ impl IntoResponse for Error {
 pub(super) fn status_of(code: Code) -> StatusCode {
     match code {
         Code::Forbidden => StatusCode::FORBIDDEN,
+        Code::WrongLedger => StatusCode::MISDIRECTED_REQUEST,
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::UnknownAccount | Code::UnknownAsset | Code::UnknownHold | Code::UnknownOperation => {
             StatusCode::NOT_FOUND

@@ -33,6 +33,7 @@ mod session;
 mod settings;
 mod sinks;
 mod sources;
+mod split;
 mod status;
 mod tokens;
 

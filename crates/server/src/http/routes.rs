@@ -18,7 +18,9 @@ use super::{
     accounts, attachments, cases, feed, history, holds, operations, schema, settings, sinks,
     status, tokens,
 };
-use super::{channels, downloads, overview, profiles, reconciliations, search, session, sources};
+use super::{
+    channels, downloads, overview, profiles, reconciliations, search, session, sources, split,
+};
 use crate::{Backend, Context};
 
 pub(crate) fn router(context: &Context) -> Router {
@@ -55,6 +57,11 @@ pub(crate) fn router(context: &Context) -> Router {
         .guarded(Need::Admin, routes!(sinks::start_audit))
         .guarded(Need::Read, routes!(sources::list_sources))
         .guarded(Need::Admin, routes!(sources::replay_source))
+        .guarded(Need::Read, routes!(split::split_status))
+        .guarded(Need::Read, routes!(split::audit_split))
+        .guarded(Need::Read, routes!(split::trace_payment))
+        .guarded(Need::Admin, routes!(split::rewind_ledger))
+        .guarded(Need::Ledger, routes!(split::answer_ledger))
         .guarded(Need::Read, routes!(status::metrics))
         .guarded(Need::Read, routes!(backup::head))
         .guarded(Need::Admin, routes!(backup::export))

@@ -42,6 +42,8 @@ enum RoleName {
     Customer,
     Cases,
     Admin,
+    #[serde(skip_deserializing)]
+    Ledger,
 }
 
 impl Identity {
@@ -53,6 +55,7 @@ impl Identity {
             Role::Customer { customer } => (RoleName::Customer, None, Some(customer)),
             Role::Cases => (RoleName::Cases, None, None),
             Role::Admin => (RoleName::Admin, None, None),
+            Role::Ledger => (RoleName::Ledger, None, None),
         };
         Self { name: name.into(), role, channel, customer }
     }

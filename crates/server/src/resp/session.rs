@@ -185,8 +185,7 @@ impl Session {
             }
         }
         let operation = fields.operation(&self.arena)?;
-        grant.check(&operation)?;
-        self.pipeline.apply(&operation, grant)
+        grant.admit(&operation, |operation| self.pipeline.apply(operation, grant))
     }
 
     fn exec(&mut self, context: &Context) {

@@ -209,7 +209,9 @@ impl Desk<'_> {
     /// As a retry, so that an earlier refusal under the same id does not stand in the way.
     fn submit(&self, operation: &Operation) -> Result<Receipt> {
         let mut commands = Commands::new();
-        commands.push_retry(operation)?;
+        crate::split::route(self.reconciler.0.map.as_deref(), operation, |it| {
+            commands.push_retry(it)
+        })?;
         Ok(self
             .reconciler
             .0

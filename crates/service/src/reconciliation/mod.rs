@@ -116,6 +116,7 @@ struct Shared {
     blobs: Blobs,
     timezone: TimeZone,
     channels: BTreeMap<String, ChannelSettings>,
+    map: Option<Arc<crate::split::Map>>,
     /// The channels that are in someone's hands, and the signal that one has been let go.
     held: (Mutex<HashSet<String>>, Condvar),
     /// Held from choosing a run's number until its document is written.
@@ -131,12 +132,14 @@ impl Reconciler {
         blobs: &Blobs,
         timezone: &TimeZone,
         channels: BTreeMap<String, ChannelSettings>,
+        map: Option<Arc<crate::split::Map>>,
     ) -> Self {
         let (engine, cases, blobs, timezone) =
             (engine.clone(), cases.clone(), blobs.clone(), timezone.clone());
         let (held, numbering) = Default::default();
         let room = Arc::new(Semaphore::new(RUNS_AT_ONCE_MAX));
-        let shared = Shared { engine, cases, blobs, timezone, channels, held, numbering, room };
+        let shared =
+            Shared { engine, cases, blobs, timezone, channels, map, held, numbering, room };
         let reconciler = Self(Arc::new(shared));
         reconciler.register_handlers();
         reconciler

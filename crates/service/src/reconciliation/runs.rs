@@ -9,7 +9,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use model::wire::{Arena, Fields};
-use model::{Code, Commands, Time};
+use model::{Code, Commands, Operation, Time};
 use reconcile::plan::{Plan, Stop, Subject, Work};
 use reconcile::{Preview, Profile, Source};
 
@@ -230,7 +230,9 @@ impl Reconciler {
             for action in actions.by_ref().take(BATCH_OPERATIONS) {
                 let (json, mut fields) = (encode(&action), Fields::new());
                 let read = fields.read_json(&json);
-                match read.and_then(|()| commands.push(&fields.operation(&arena)?)) {
+                let (map, push) = (self.0.map.as_deref(), |it: &Operation<'_>| commands.push(it));
+                match read.and_then(|()| crate::split::route(map, &fields.operation(&arena)?, push))
+                {
                     Ok(()) => subjects.push(action.subject()),
                     Err(problem) => refusals.push((action.subject(), problem.to_string())),
                 }

@@ -43,7 +43,7 @@ impl Sinks {
 }
 
 impl Service {
-    /// Runs every sink and source, once the service is not paused, until the future is dropped.
+    /// Runs every sink, source and courier, once the service is not paused, until the future is dropped.
     pub async fn run_sinks(&self) -> Infallible {
         self.resumed().await;
         let (mut running, mut jobs) = (Vec::new(), JoinSet::new());
@@ -55,6 +55,7 @@ impl Service {
                 jobs.spawn(audits::daily(self.clone(), sink.clone(), time));
             }
         }
+        self.split().inspect(|split| split.start_couriers(&mut jobs));
         let _sources = self.start_sources();
         std::future::pending().await
     }

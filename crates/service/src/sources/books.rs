@@ -5,12 +5,13 @@ use std::sync::Arc;
 use connect::Fault;
 use engine::Engine;
 use kafka::{Booking, Destination, Message, Partition, Position, Positions, Source, Trouble};
-use model::{Action, Commands, Put};
+use model::{Action, Commands, Operation, Problem, Put};
 use serde::{Deserialize, Serialize};
 
 use super::cases::{KIND, Venue, case_id, case_of};
 use crate::blobs::{Blob, Blobs};
 use crate::cases::{Filter, Unfinished};
+use crate::split::{self, Map};
 use crate::{Service, documents};
 
 pub(super) struct Books {
@@ -47,11 +48,20 @@ fn book(engine: &Engine, sender: &Arc<str>, operations: Commands) -> Booking {
 pub(super) struct Ledger {
     pub engine: Engine,
     pub blobs: Blobs,
+    pub map: Option<Arc<Map>>,
 }
 
 impl Venue for Ledger {
     fn read(&self, file: Blob) -> Result<Vec<u8>, Unfinished> {
         Ok(self.blobs.read(file)?)
+    }
+
+    fn push_retry(
+        &self,
+        operation: &Operation<'_>,
+        commands: &mut Commands,
+    ) -> Result<(), Problem> {
+        split::route(self.map.as_deref(), operation, |it| commands.push_retry(it))
     }
 
     fn book(&self, by: &str, operations: Commands) -> Booking {
@@ -80,6 +90,10 @@ impl Books {
         let prefix = format!("source/{}/", documents::digest(&[source.name()]));
         Self { service: service.clone(), source: source.clone(), sender, prefix }
     }
+
+    fn map(&self) -> Option<&Map> {
+        self.service.split().map(|split| &**split.map())
+    }
 }
 
 impl Destination for Books {
@@ -91,6 +105,15 @@ impl Destination for Books {
             Ok((partition, position))
         });
         read.collect()
+    }
+
+    fn reads(&self, partition: i32, count: usize) -> Result<bool, String> {
+        let map = self.map().filter(|_| !self.source.config().all_partitions);
+        map.map_or(Ok(true), |map| map.has_partition(partition.unsigned_abs(), count))
+    }
+
+    fn push(&self, operation: &Operation<'_>, commands: &mut Commands) -> Result<(), Problem> {
+        split::route(self.map(), operation, |it| commands.push(it))
     }
 
     fn book(&self, operations: Commands) -> Booking {

@@ -27,6 +27,14 @@ pub trait Venue {
     /// A message that was too large for its case.
     fn read(&self, file: Blob) -> Result<Vec<u8>, Unfinished>;
 
+    fn push_retry(
+        &self,
+        operation: &Operation<'_>,
+        commands: &mut Commands,
+    ) -> Result<(), Problem> {
+        commands.push_retry(operation)
+    }
+
     fn book(&self, by: &str, operations: Commands) -> Booking;
 
     /// The metadata of the account or customer that `of` updates, if it updates one.
@@ -221,7 +229,12 @@ fn retry(
         overtaken |= is_old;
         !is_old
     };
-    let problems = source.retry(message, wanted, |commands| venue.book(by, commands))?;
+    let problems = source.retry(
+        message,
+        wanted,
+        |it, commands| venue.push_retry(it, commands),
+        |commands| venue.book(by, commands),
+    )?;
     Ok(match fault {
         Some(fault) => return Err(fault),
         None if !problems.is_empty() => Outcome::failed(tell(&problems)),

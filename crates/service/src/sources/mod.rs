@@ -14,15 +14,22 @@ use kafka::{Running, Source};
 use crate::Service;
 use crate::blobs::Blobs;
 use crate::cases::{Case, Cases, Step};
+use crate::split::Map;
 
 /// The sources, by name. Clones share everything.
 #[derive(Clone, Debug)]
 pub struct Sources(Arc<BTreeMap<String, Source>>);
 
 impl Sources {
-    pub(crate) fn new(sources: Vec<Source>, engine: &Engine, cases: &Cases, blobs: &Blobs) -> Self {
+    pub(crate) fn new(
+        sources: Vec<Source>,
+        engine: &Engine,
+        cases: &Cases,
+        blobs: &Blobs,
+        map: Option<Arc<Map>>,
+    ) -> Self {
         let (sources, engine, blobs) = (Self::of(sources), engine.clone(), blobs.clone());
-        let (all, venue) = (sources.clone(), books::Ledger { engine, blobs });
+        let (all, venue) = (sources.clone(), books::Ledger { engine, blobs, map });
         cases.register(KIND, move |case: &Case, step: &Step| all.act(&venue, case, step));
         sources
     }

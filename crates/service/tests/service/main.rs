@@ -3,3 +3,4 @@
 mod admin_token;
 mod blobs;
 mod cases;
+mod split;

@@ -26,6 +26,7 @@ mod runs;
 mod serve;
 mod sinks;
 mod sources;
+mod split;
 mod statement;
 mod throwaway;
 mod token;
@@ -63,6 +64,7 @@ commands! {
     Verify => verify,
     Resume => resume,
     Cluster => cluster,
+    Split => split,
     Statement => statement,
     Reconcile => reconcile,
     Runs => runs,

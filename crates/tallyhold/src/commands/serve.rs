@@ -156,6 +156,7 @@ fn plan(args: &Args, config: Config) -> Result<(Plan, Listen)> {
     settings.admin_token = token_variable()?;
     settings.timezone = config.timezone.unwrap_or(settings.timezone);
     settings.channels = config.channels;
+    settings.split = config.split.as_ref().map(crate::wire::settings).transpose()?;
     for (name, sink) in config.sinks {
         settings.sinks.push(kafka::sink(&name, sink).inspect(history_server::keep_history)?);
     }

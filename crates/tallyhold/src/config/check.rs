@@ -85,6 +85,10 @@ impl Config {
                 return Err(Mistake::new(path, error.to_string()));
             }
         }
+        if let Some(Err(error)) = self.split.as_ref().map(crate::wire::settings) {
+            let path = ["split"].into_iter().chain(error.path.iter().map(String::as_str));
+            return Err(Mistake::new(path, error.to_string()));
+        }
         if let Some(webhook) = &self.webhook {
             webhook.check().map_err(|(key, error)| Mistake::new(["webhook", key], error))?;
         }

@@ -25,8 +25,7 @@ pub(super) async fn submit(
 ) -> Result<Response, Error> {
     let _backlog = context.backlog.claim(body.bytes().len())?;
     let by = grant.clone();
-    let read =
-        move |_: &_| read_operations_if(body.text()?, |it| by.check(it).and(check_operation(it)));
+    let read = move |_: &_| read_operations_if(body.text()?, &by, check_operation);
     let (commands, outline) = match context.blocking(read).await {
         Ok(read) => read,
         Err(problem) => return Ok(operations::unreadable(&problem)),

@@ -1,5 +1,7 @@
 //! `tallyhold audit`.
 
+mod ledgers;
+
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -17,22 +19,28 @@ const EXAMPLES: &str = "Examples:
   tallyhold audit books
   tallyhold audit books --repair
   tallyhold audit core --date 2026-03-01 --json
+  tallyhold audit
+  tallyhold audit --settled 60
 
-The exit status is 1 if a difference remains.";
+The exit status is 1 if a difference remains. A sink's audit needs an admin's token.";
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Compare a sink's database with the ledger, and list each difference. It needs an admin's token.
+/// Compare a sink's database with the ledger, or split ledgers with each other.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The sink's name in the server's configuration.
-    sink: String,
+    /// The sink's name in the server's configuration. Without it, the ledgers of a split are audited.
+    sink: Option<String>,
+    /// For split ledgers: wait up to this long until nothing is on its way and every trade has both
+    /// its sides, and fail otherwise.
+    #[arg(long, value_name = "SECONDS", conflicts_with = "sink")]
+    settled: Option<u32>,
     /// Mend a mirror's tables.
-    #[arg(long)]
+    #[arg(long, requires = "sink")]
     repair: bool,
     /// Whose payments to compare, for a sink with such a query. Yesterday by default.
-    #[arg(long, value_name = "DAY")]
+    #[arg(long, value_name = "DAY", requires = "sink")]
     date: Option<Date>,
     #[command(flatten)]
     server: ServerArgs,
@@ -45,8 +53,9 @@ struct Audit {
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
-    let (client, path) =
-        (args.server.connect()?, format!("/v1/sinks/{}/audit", escape(&args.sink)));
+    let client = args.server.connect()?;
+    let Some(sink) = &args.sink else { return ledgers::run(&client, args.settled, output) };
+    let path = format!("/v1/sinks/{}/audit", escape(sink));
     let request = json!({"repair": args.repair, "date": args.date});
     let mut audit: Audit = client.post(&path, &request, Resend::Never)?;
     let spinner = progress::spinner("Comparing");
