@@ -26,4 +26,5 @@ mod redis_limits;
 mod serve;
 #[cfg(feature = "sqlite")]
 mod sinks;
+mod split;
 mod tools;

@@ -20,7 +20,7 @@ pub struct Cluster {
 }
 
 /// Below the ports that the system hands out, one of which could be taken while a node is down.
-fn free_address() -> String {
+pub fn free_address() -> String {
     let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
     let port = std::iter::repeat_with(|| fastrand::u16(10_000..30_000)).find(is_free);
     format!("localhost:{}", port.unwrap())
@@ -70,7 +70,7 @@ impl Cluster {
         self.nodes.insert(id, node);
     }
 
-    fn find_token(&mut self, id: u64) {
+    pub fn find_token(&mut self, id: u64) {
         self.token = eventually("a token", || service::read_admin_token(&self[id].data()).ok());
         self.nodes.values_mut().for_each(|node| node.token = self.token.clone());
     }

@@ -19,6 +19,8 @@ pub use resp::{Resp, encode};
 /// Far longer than anything takes, so that only a hang reaches it.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+const ANY_PORT: &str = "127.0.0.1:0";
+
 /// The binary, with none of the settings of whoever runs the tests.
 pub fn tallyhold() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tallyhold"));
@@ -90,6 +92,7 @@ pub struct Server {
     /// For a history server, its database.
     history: Option<String>,
     child: Child,
+    listen: String,
 }
 
 impl Server {
@@ -105,7 +108,12 @@ impl Server {
 
     /// A cluster's node has none until it has joined.
     pub fn without_token(toml: &str) -> Self {
-        Self::in_folder(TempDir::new().unwrap(), toml, None)
+        Self::at(ANY_PORT, toml)
+    }
+
+    /// One that has this HTTP address after every restart too, and no token yet.
+    pub fn at(listen: &str, toml: &str) -> Self {
+        Self::in_folder(TempDir::new().unwrap(), listen, toml, None)
     }
 
     /// A history server on the MongoDB at `url`.
@@ -114,15 +122,23 @@ impl Server {
         let (folder, token) = (TempDir::new().unwrap(), "secret");
         let data = folder.path().join("tallyhold-data");
         fs::create_dir(&data).and_then(|()| fs::write(data.join("admin.token"), token)).unwrap();
-        let mut server = Self::in_folder(folder, toml, Some(url.into()));
+        let mut server = Self::in_folder(folder, ANY_PORT, toml, Some(url.into()));
         server.token = token.into();
         server
     }
 
-    fn in_folder(folder: TempDir, toml: &str, history: Option<String>) -> Self {
+    fn in_folder(folder: TempDir, listen: &str, toml: &str, history: Option<String>) -> Self {
         fs::write(folder.path().join("tallyhold.toml"), toml).unwrap();
-        let (child, url, resp_address) = spawn(&folder, history.as_deref());
-        Self { url, resp_address, token: String::new(), folder, history, child }
+        let (child, url, resp_address) = spawn(&folder, listen, history.as_deref());
+        Self {
+            url,
+            resp_address,
+            token: String::new(),
+            folder,
+            history,
+            child,
+            listen: listen.into(),
+        }
     }
 
     /// Defines USD at scale 2, opens the accounts, and gives each its amount.
@@ -171,7 +187,8 @@ impl Server {
     /// Starts it again on the same folder and new ports, after a `kill -9` if it is running.
     pub fn restart(&mut self) {
         self.kill();
-        (self.child, self.url, self.resp_address) = spawn(&self.folder, self.history.as_deref());
+        (self.child, self.url, self.resp_address) =
+            spawn(&self.folder, &self.listen, self.history.as_deref());
     }
 
     /// `tallyhold`, set up to talk to this server. It finds the token in the data folder.
@@ -235,10 +252,10 @@ impl Server {
     }
 }
 
-fn spawn(folder: &TempDir, history: Option<&str>) -> (Child, String, SocketAddr) {
+fn spawn(folder: &TempDir, listen: &str, history: Option<&str>) -> (Child, String, SocketAddr) {
     let log = folder.path().join("log");
     let mut child = tallyhold()
-        .args(["serve", "--json", "--listen", "127.0.0.1:0"])
+        .args(["serve", "--json", "--listen", listen])
         .args(history.map_or(["--resp", "127.0.0.1:0"], |url| ["--history", url]))
         .env("TMPDIR", folder.path())
         .args(["--config", "tallyhold.toml", "--log", "debug"])

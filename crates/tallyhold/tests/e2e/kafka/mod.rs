@@ -11,6 +11,7 @@ mod faults;
 #[cfg(feature = "mongodb")]
 mod mongos;
 mod settings;
+mod split;
 mod suite;
 
 use serde_json::{Value, json};
