@@ -20,6 +20,8 @@ enum Task {
     BenchSinks(xtask::bench::sinks::Options),
     /// Time Kafka sources and the sink beside bare clients, and print a Markdown table.
     BenchKafka(xtask::bench::kafka::Options),
+    /// Time payments between two ledgers, and print a Markdown table.
+    BenchSplit(xtask::bench::split::Options),
     /// Start real databases on loopback, and run the sinks' suite against each.
     TestSinks(xtask::test_sinks::Options),
     /// Time history queries beside MongoDB, and print a Markdown table.
@@ -39,6 +41,7 @@ fn main() -> anyhow::Result<()> {
         Task::BenchShapes(options) => xtask::bench::shapes::run(&options),
         Task::BenchSinks(options) => xtask::bench::sinks::run(&options),
         Task::BenchKafka(options) => xtask::bench::kafka::run(&options),
+        Task::BenchSplit(options) => xtask::bench::split::run(&options),
         Task::TestSinks(options) => xtask::test_sinks::run(&options),
         Task::BenchHistory(options) => xtask::bench::history::run(&options),
         Task::BenchHistoryMongodb(options) => xtask::bench::history::sharded::run(&options),

@@ -13,6 +13,7 @@ pub mod reconcile;
 mod rows;
 pub mod shapes;
 pub mod sinks;
+pub mod split;
 mod table;
 
 use std::path::{Path, PathBuf};
