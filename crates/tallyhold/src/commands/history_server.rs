@@ -90,6 +90,7 @@ fn check_sections(config: &Config) -> Result<()> {
         ("channels", !config.channels.is_empty()),
         ("webhook", config.webhook.is_some()),
         ("cluster", config.cluster.is_some()),
+        ("split", config.split.is_some()),
     ] {
         ensure!(
             !is_given,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use service::split::{Payment, partition_of};
 
 use crate::Output;
-use crate::client::{Client, Resend, ServerArgs, escape};
+use crate::client::{Client, ClientError, Resend, ServerArgs, escape};
 use crate::output::Align::{Left, Right};
 use crate::output::{cell, table};
 
@@ -50,7 +50,7 @@ enum Action {
 }
 
 #[derive(Deserialize)]
-struct Split {
+pub struct Split {
     ledger: String,
     partitions: std::num::NonZeroU32,
     local: Vec<String>,
@@ -71,6 +71,22 @@ struct Delivery {
     lag: u64,
     delivered: u64,
     error: Option<String>,
+}
+
+impl Split {
+    /// `None` from a ledger that has all the accounts.
+    pub fn fetch(client: &Client) -> Result<Option<Self>, ClientError> {
+        match client.get("/v1/split") {
+            Err(ClientError::Refused { status, .. }) if status == 404 => Ok(None),
+            reply => reply.map(Some),
+        }
+    }
+
+    /// Whether the account's partition is this ledger's.
+    pub fn hashes_here(&self, account: &str) -> bool {
+        let partition = partition_of(account, self.partitions.get());
+        self.ledgers.iter().any(|it| it.name == self.ledger && it.partitions.contains(&partition))
+    }
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tables::TableOptions;
 
-use crate::client::ServerArgs;
+use crate::client::{Client, ServerArgs};
 use crate::intake::{AssetArgs, Report, Target};
 use crate::{Output, progress};
 
@@ -67,6 +67,22 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
     let (mut target, mut report) = (Target::fetch(&client, &args.asset)?, Report::default());
     let ending = progress::during("Reading", || read::balances(&args, &mut target, &mut report))
+        .and_then(|balances| own_share(&client, balances))
         .and_then(|balances| send::send(&args, &client, &mut target, &balances, &mut report));
     report.finish(ending, if args.check { "balances, checked only" } else { "balances" }, output)
+}
+
+/// One table can be given to every ledger of a split. Local accounts go by their hash here like any
+/// other, or each ledger would load the house's money.
+fn own_share(client: &Client, mut balances: Vec<plan::Balance>) -> Result<Vec<plan::Balance>> {
+    let Some(split) = super::split::Split::fetch(client)? else { return Ok(balances) };
+    let all = balances.len();
+    balances.retain(|balance| split.hashes_here(&balance.account));
+    if balances.len() < all {
+        eprintln!(
+            "balances left to the other ledgers: {}; load the table there too",
+            all - balances.len()
+        );
+    }
+    Ok(balances)
 }

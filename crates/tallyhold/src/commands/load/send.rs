@@ -165,7 +165,10 @@ impl<'a> Ledger<'a> {
 
     fn find<T: DeserializeOwned>(&self, what: &str, name: &str) -> Result<Option<T>> {
         match self.client.get(&format!("/v1/{what}/{}", escape(name))) {
-            Err(ClientError::Refused { status: StatusCode::NOT_FOUND, .. }) => Ok(None),
+            Err(ClientError::Refused {
+                status: StatusCode::NOT_FOUND | StatusCode::MISDIRECTED_REQUEST,
+                ..
+            }) => Ok(None),
             found => Ok(Some(found?)),
         }
     }

@@ -113,6 +113,20 @@ fn both_ports_refuse_with_the_owners_address() {
     assert!(west_is(&east, "stopped")["error"].as_str().unwrap().contains("this token"));
 }
 
+#[test]
+fn one_table_is_loaded_once_between_the_ledgers() {
+    let ledgers = pair("");
+    for ledger in &ledgers {
+        let table = "account,asset,total\nada,USD,10\ndi,USD,20\nfees,USD,3\n";
+        std::fs::write(ledger.folder.path().join("all.csv"), table).unwrap();
+        ledger.cli(&["load", "all.csv", "--scale", "2"]).success();
+    }
+    assert_eq!(
+        ledgers.each_ref().map(|it| it.usd("world")),
+        ["-10.00 -10.00 0.00", "-23.00 -23.00 0.00"]
+    );
+}
+
 fn west_is(east: &Server, state: &str) -> Value {
     let delivery = || east.get("/v1/split").1["ledgers"][1]["delivery"].take();
     eventually(state, || Some(delivery()).filter(|it| it["state"] == state))
