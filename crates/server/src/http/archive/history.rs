@@ -6,6 +6,7 @@ use axum::response::Response;
 use axum::routing::{MethodRouter, get};
 use history::{HistoryError, Query, Report, Subject};
 use history_mongodb::{ArchiveError, Reader};
+use model::{Code, Problem};
 use service::Grant;
 
 use super::Context;
@@ -60,6 +61,7 @@ fn failure(error: HistoryError) -> Error {
             Ok(cause) => (*cause).into(),
             Err(other) => Error::fault(&*other),
         },
+        HistoryError::Invalid(refusal @ Problem { code: Code::Forbidden, .. }) => refusal.into(),
         other => other.into(),
     }
 }

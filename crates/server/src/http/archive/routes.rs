@@ -1,6 +1,8 @@
 //! Every route of a history server, with the role that it needs.
 
 use axum::Router;
+use axum::extract::Request;
+use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{MethodRouter, delete, get, post};
 use history::{Report, Subject};
@@ -10,6 +12,7 @@ use utoipa_axum::routes;
 
 use super::history::report;
 use super::{Context, books, cases, files, freshness, tokens};
+use crate::http::error::Error;
 use crate::http::routes::Table;
 use crate::http::{self as ledger, status};
 
@@ -57,6 +60,12 @@ pub(super) fn router(context: &Context) -> Router {
             .guarded(Need::ReadOwn, like(account, report(sort, Subject::Account)))
             .guarded(Need::ReadOwn, like(customer, report(sort, Subject::Customer)));
     }
-    let router = table.with_console("history").finish();
+    let router = table.with_console("history").finish().fallback(no_such_route);
     router.layer(from_fn_with_state(context.service.clone(), freshness::check))
+}
+
+async fn no_such_route(request: Request) -> Error {
+    let message = "this server keeps only history, and has no such path; /openapi.json lists its \
+                   paths, and a \"/\" in a name is written %2F";
+    Error::new(StatusCode::NOT_FOUND, "not_found", message).before_reading(&request)
 }
