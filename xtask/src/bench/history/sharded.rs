@@ -73,7 +73,7 @@ pub fn run(options: &Options) -> Result<()> {
     for (work, goal, zone) in [
         ("ten-year totals", Goal::TimesLess(20.0), None),
         ("the same by month, in UTC", Goal::TimesLess(20.0), Some("UTC")),
-        ("the same by month, in Shanghai", Goal::None, Some("Asia/Shanghai")),
+        ("the same by month, in Shanghai", Goal::TimesLess(20.0), Some("Asia/Shanghai")),
     ] {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
