@@ -52,6 +52,8 @@ pub(crate) struct Shared {
     /// How much of the log outlasts a checkpoint, for members that are a little behind.
     pub kept_log_bytes: u64,
     pub runtime: Handle,
+    /// After a failover every client connects again, and their handshakes must not depose the leader.
+    pub handshakes: Handle,
     pub route: watch::Sender<Route>,
     pub forwarded: mpsc::Sender<(Purpose, Stream)>,
     /// A member has called, so there is a cluster to join.
@@ -71,6 +73,7 @@ pub(crate) struct Shared {
 pub struct Running {
     pub node: Node,
     runtime: Runtime,
+    handshakes: Runtime,
     main: JoinHandle<Result<(), ClusterError>>,
 }
 
@@ -86,9 +89,11 @@ impl Running {
         let (replica, position) = open_replica(data, options)?;
         let log = Log::open(data, config.node, position.applied.is_some())?;
         let files = Files::new(Blobs::open(data, blobs::RESERVE_BYTES)?)?;
-        let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        let runtime = runtime.worker_threads(1).thread_name("cluster").enable_all().build();
-        let runtime = runtime.map_err(at(data))?;
+        let one_thread = |name| {
+            let mut runtime = tokio::runtime::Builder::new_multi_thread();
+            runtime.worker_threads(1).thread_name(name).enable_all().build().map_err(at(data))
+        };
+        let (runtime, handshakes) = (one_thread("cluster")?, one_thread("handshakes")?);
         let listener = runtime.block_on(TcpListener::bind(&config.listen));
         let listener = listener
             .map_err(|source| ClusterError::Listen { address: config.listen.clone(), source })?;
@@ -104,6 +109,7 @@ impl Running {
             admin_token: Box::new(admin_token),
             kept_log_bytes: options.checkpoint_bytes as u64,
             runtime: runtime.handle().clone(),
+            handshakes: handshakes.handle().clone(),
             route: watch::Sender::new(Route::Nowhere("this node is starting".into())),
             forwarded,
             invited: Notify::new(),
@@ -116,19 +122,20 @@ impl Running {
             stop: CancellationToken::new(),
         }));
         let main = runtime.spawn(node.clone().run(listener));
-        Ok((Self { node, runtime, main }, connections))
+        Ok((Self { node, runtime, handshakes, main }, connections))
     }
 
     /// Leaves the others to carry on, takes a checkpoint and gives up the folder. If a fault had
     /// stopped the node, this returns its cause.
     pub fn close(self) -> Result<(), ClusterError> {
-        let Self { node, runtime, main } = self;
+        let Self { node, runtime, handshakes, main } = self;
         node.0.stop.cancel();
         let ran =
             runtime.block_on(main).unwrap_or_else(|it| std::panic::resume_unwind(it.into_panic()));
         node.0.log.close();
         // What stopped the ledger is also what stopped Raft.
         let closed = node.0.machine.replica.close();
+        handshakes.shutdown_background();
         runtime.shutdown_background();
         closed.map_err(ClusterError::from).and(ran)
     }

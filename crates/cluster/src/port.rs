@@ -45,7 +45,8 @@ pub(crate) async fn serve(own: Node, listener: TcpListener) -> Infallible {
 
 async fn connection(own: &Node, stream: TcpStream, place: OwnedSemaphorePermit) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let mut link = Link::new(within(PATIENCE, own.0.tls.acceptor.accept(stream)).await?.into());
+    let handshake = own.0.handshakes.spawn(within(PATIENCE, own.0.tls.acceptor.accept(stream)));
+    let mut link = Link::new(handshake.await??.into());
     drop(place);
     let hello: Hello = link.receive_json().await?;
     let refusal = refusal(own, &hello);

@@ -93,12 +93,13 @@ pub(crate) async fn receive(mut link: Link, own: &Node) -> io::Result<()> {
     let mut turn = None;
     let last_event = async {
         turn = Some(own.0.receiving.lock().await);
-        let standing = own.0.machine.replica.standing();
+        // An installation goes on when its sender has gone, and a view takes its turn behind it.
+        let view = own.0.machine.replica.view().await.map_err(io::Error::other)?;
         // The leader would copy its state in vain, and an installation that fails stops this node.
-        if standing.lacks_room {
+        if own.0.machine.replica.standing().lacks_room {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        Ok(standing.sequence)
+        Ok(view.sequence())
     };
     link.send_outcome(last_event).await?;
     let Label { vote, position, admin_token } = link.receive_outcome().await?;
