@@ -1,10 +1,13 @@
 //! Losing the leader, and what each port does meanwhile.
 
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::time::Duration;
+
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{Cluster, attach, book, insist, transfer, usd};
-use crate::harness::{Resp, eventually, run, tallyhold};
+use super::{Books, Cluster, attach, book, cents, free_address, insist, transfer, usd};
+use crate::harness::{Resp, Server, eventually, run, tallyhold};
 
 #[test]
 fn any_node_takes_calls_and_a_killed_leader_loses_nothing() {
@@ -41,17 +44,9 @@ fn any_node_takes_calls_and_a_killed_leader_loses_nothing() {
 
     cluster[leader].restart();
     cluster.agreed_head();
-    eventually("a handover", || {
-        let handed = cluster[second].cli(&["cluster", "handover", &leader.to_string()]);
-        (handed.stdout == format!("node {leader} leads\n")).then_some(())
-    });
+    cluster.hand_over(leader);
     assert_eq!(insist(&cluster[leader], "GET", &late, "").1, "sent while a node was down");
-
-    let head = cluster.agreed_head();
-    for node in cluster.nodes.values_mut() {
-        node.stop();
-        assert!(node.cli(&["verify"]).success().contains(&head));
-    }
+    cluster.stop_and_verify();
 }
 
 #[test]
@@ -61,12 +56,13 @@ fn a_leader_without_a_majority_acknowledges_nothing_and_shows_no_balance() {
     [second, third].iter().for_each(|&id| cluster[id].signal(Signal::STOP));
     std::thread::scope(|scope| {
         let read = scope.spawn(|| cluster[leader].get("/v1/accounts/ada"));
+        let tokens = scope.spawn(|| cluster[leader].get("/v1/tokens"));
         let (status, error) = cluster[leader].post("/v1/operations", &transfer("t", "1"));
         let message = error["message"].as_str().unwrap();
         // A slow machine may only have sent it once the leader had given up.
         let advice = ["outcome unknown, retry with the same id", "nothing was booked"];
         assert!(status == 503 && advice.iter().any(|it| message.contains(it)), "{error}");
-        assert_eq!(read.join().unwrap().0, 503);
+        assert_eq!([read, tokens].map(|it| it.join().unwrap().0), [503; 2]);
     });
     assert_eq!(cluster[leader].get("/healthz").1["code"], "no_leader");
     assert!(cluster[leader].cli(&["cluster"]).stdout.contains("No leader"));
@@ -88,15 +84,8 @@ fn a_leader_without_a_majority_acknowledges_nothing_and_shows_no_balance() {
 
 #[test]
 fn nodes_restart_one_at_a_time_while_a_sink_takes_each_payment_once() {
-    let database = tempfile::tempdir().unwrap();
-    let path = database.path().join("books.db");
-    let books = rusqlite::Connection::open(&path).unwrap();
-    books.execute_batch("create table paid (id text)").unwrap();
-    let mut cluster = Cluster::start(&format!(
-        "[sinks.books]\nurl = 'sqlite:{}'\nignore = ['deposit']\n[[sinks.books.rules]]\n\
-         on = 'transfer'\nsql = ['insert into paid values (:id)']",
-        path.display()
-    ));
+    let books = Books::new();
+    let mut cluster = Cluster::start(&books.sink());
     let mut paid = 0;
     for gently in [true, false, true] {
         let [leader, second, _] = cluster.roles();
@@ -116,10 +105,7 @@ fn nodes_restart_one_at_a_time_while_a_sink_takes_each_payment_once() {
         cluster[leader].restart();
         cluster.agreed_head();
     }
-    let count =
-        |what| books.query_row(&format!("select count({what}) from paid"), [], |it| it.get(0)).ok();
-    eventually("the sink", || (count("distinct id") == Some(paid)).then_some(()));
-    assert_eq!(count("*"), Some(paid));
+    assert_eq!(books.await_ids(paid).len(), paid);
     assert!(cluster.nodes.values().any(|node| node.log().contains("handing over the lead")));
 }
 
@@ -141,4 +127,73 @@ fn the_last_nodes_folder_is_recovered_with_all_that_its_log_has() {
     last.restart();
     assert_eq!(last.usd("bo"), "25.00 25.00 0.00");
     assert!(last.log().contains("paused"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_reign_that_has_ended_leaves_no_thread_or_file_open() {
+    let (books, hook) = (Books::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let webhook = format!("[webhook]\nurl = 'http://{}'", hook.local_addr().unwrap());
+    let cluster = Cluster::start(&format!("{webhook}\n{}", books.sink()));
+    let reign = |number: usize| {
+        cluster.hand_over(1);
+        book(&cluster[1], &transfer(&format!("t{number}"), "1"));
+        books.await_ids(number + 1);
+        cluster.hand_over(2);
+    };
+    cluster.hand_over(2);
+    let before = ["task", "fd"].map(|what| (what, cluster[1].count(what)));
+    (0..10).for_each(reign);
+    // A reign's threads hold its memory for as long as it is reachable. Pools keep a few idle ones.
+    for (what, before) in before {
+        eventually(what, || (cluster[1].count(what) < before + 5).then_some(()));
+    }
+}
+
+#[test]
+fn a_follower_passes_on_the_largest_call_and_the_refusal_of_a_larger() {
+    let mut cluster = Cluster::start("[limits]\nbody_bytes = 5_000_000");
+    let [_, second, _] = cluster.roles();
+    // More than one call to a follower usually holds.
+    let mut batch = cents("large", 80);
+    for transfer in batch.as_array_mut().unwrap() {
+        transfer["metadata"] = json!({"note": "x".repeat(60_000)});
+    }
+    book(&cluster[second], &batch);
+    assert_eq!(usd(&cluster[second], "bo", "total"), "0.80");
+    let too_large = insist(&cluster[second], "POST", "/v1/operations", &" ".repeat(8 << 20));
+    assert_eq!(too_large.0, 413);
+    cluster.stop_and_verify();
+}
+
+/// Passes connections on, each after longer than an election takes.
+fn connect_slowly(listener: &TcpListener, to: &str) {
+    for caller in listener.incoming().flatten() {
+        let to = to.to_owned();
+        std::thread::spawn(move || {
+            std::thread::sleep(Duration::from_millis(700));
+            let node = TcpStream::connect(to)?;
+            let pass = |mut from: &TcpStream, mut to: &TcpStream| {
+                drop(to.set_nodelay(true).and_then(|()| std::io::copy(&mut from, &mut to)));
+                to.shutdown(Shutdown::Both)
+            };
+            std::thread::scope(|scope| {
+                scope.spawn(|| pass(&node, &caller));
+                pass(&caller, &node)
+            })
+        });
+    }
+}
+
+#[test]
+fn nodes_that_are_slow_to_connect_still_elect_a_leader() {
+    let mut cluster = Cluster::planned("");
+    for id in 1..=3 {
+        let (front, back) = (TcpListener::bind(&cluster.addresses[&id]).unwrap(), free_address());
+        let config = format!("{}\nlisten = '{back}'", cluster.config(id, &[1, 2, 3]));
+        cluster.nodes.insert(id, Server::without_token(&config));
+        std::thread::spawn(move || connect_slowly(&front, &back));
+    }
+    cluster.find_token(1);
+    book(&cluster[1], &json!({"op": "open_account", "account": "ada"}));
 }

@@ -3,17 +3,8 @@
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use serde_json::Value;
-
-use super::{Cluster, attach, book, insist, transfer, usd};
+use super::{Cluster, SMALL_CHECKPOINTS, attach, book, cents, insist, transfer, usd};
 use crate::harness::{Server, eventually, run, tallyhold};
-
-/// So small that the log is trimmed within a few batches.
-const SMALL_CHECKPOINTS: &str = "[storage]\ncheckpoint_bytes = 8192";
-
-fn cents(name: &str, count: usize) -> Value {
-    (0..count).map(|number| transfer(&format!("{name}-{number}"), "0.01")).collect()
-}
 
 fn await_message(node: &Server, words: &str) {
     eventually(words, || node.get("/healthz").1["message"].as_str()?.contains(words).then_some(()));
@@ -58,7 +49,8 @@ fn a_single_node_grows_into_a_cluster_while_writes_go_on() {
     assert_eq!(insist(&cluster[3], "GET", &scan, "").1, "ink ".repeat(200_000));
     assert_eq!(book(&cluster[1], &cents("alone", 1))[0]["duplicate"], true);
     // The command line finds the same token in each node's folder.
-    cluster[3].cli(&["cluster", "remove", "2"]).success();
+    // A node that votes already may take another's place too.
+    cluster[3].cli(&["cluster", "replace", "2", "--with", "3", &cluster.addresses[&3]]).success();
     cluster.agreed_head();
 }
 
@@ -123,7 +115,8 @@ fn nodes_say_why_they_have_not_formed() {
     let mut cluster = Cluster::planned("");
     cluster.start_node(1, &[1, 2]);
     await_message(&cluster[1], "waiting for node 2");
-    let stranger = Server::without_token(&cluster.config(2, &[1, 2]).replace("'test'", "'other'"));
+    let stranger =
+        Server::without_token(&cluster.config(2, &[1, 2]).replace("for tests", "of others"));
     await_message(&cluster[1], "it has another secret");
     drop(stranger);
     cluster.start_node(2, &[1, 2, 3]);

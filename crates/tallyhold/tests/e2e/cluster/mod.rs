@@ -1,19 +1,26 @@
 //! Clusters of real processes on loopback.
 
 mod failover;
+#[cfg(target_os = "linux")]
+mod faults;
 mod members;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::net::TcpListener;
 use std::ops::{Index, IndexMut};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Server, eventually};
+use crate::harness::{Machine, Server, eventually};
+
+/// So small that the log is trimmed within a few batches.
+const SMALL_CHECKPOINTS: &str = "[storage]\ncheckpoint_bytes = 8192";
 
 pub struct Cluster {
     pub nodes: BTreeMap<u64, Server>,
     addresses: BTreeMap<u64, String>,
+    /// For nodes that do not simply run on loopback.
+    machines: BTreeMap<u64, Machine>,
     /// The rest of each node's configuration.
     settings: String,
     token: String,
@@ -30,12 +37,17 @@ impl Cluster {
     /// One that has no node running yet.
     pub fn planned(settings: &str) -> Self {
         let addresses = (1..=5).map(|id| (id, free_address())).collect();
-        Self { nodes: BTreeMap::new(), addresses, settings: settings.into(), token: String::new() }
+        let (nodes, machines, token) = Default::default();
+        Self { nodes, addresses, machines, settings: settings.into(), token }
     }
 
     /// Three nodes, with USD and the accounts ada, who has 1,000, and bo.
     pub fn start(settings: &str) -> Self {
-        let mut cluster = Self::planned(settings);
+        Self::planned(settings).with_three_nodes()
+    }
+
+    fn with_three_nodes(self) -> Self {
+        let mut cluster = self;
         (1..=3).for_each(|id| cluster.start_node(id, &[1, 2, 3]));
         cluster.find_token(1);
         let first = cluster.nodes.remove(&1).unwrap();
@@ -57,7 +69,7 @@ impl Cluster {
         let member = |id: &u64| format!("{id} = {:?}", self.addresses[id]);
         let members = members.iter().map(member).collect::<Vec<_>>().join(", ");
         format!(
-            "{}\n[cluster]\nnode = {id}\nsecret = 'test'\nmembers = {{ {members} }}",
+            "{}\n[cluster]\nnode = {id}\nsecret = 'a secret for tests'\nmembers = {{ {members} }}",
             self.settings
         )
     }
@@ -65,7 +77,8 @@ impl Cluster {
     /// Starts a node on an empty folder.
     pub fn start_node(&mut self, id: u64, members: &[u64]) {
         self.nodes.remove(&id);
-        let mut node = Server::without_token(&self.config(id, members));
+        let machine = self.machines.get(&id).cloned().unwrap_or_default();
+        let mut node = Server::on(machine, &self.config(id, members));
         node.token = self.token.clone();
         self.nodes.insert(id, node);
     }
@@ -89,6 +102,25 @@ impl Cluster {
         let leader = self.leader_seen_by(ids[0]);
         ids.sort_by_key(|id| *id != leader);
         ids.try_into().unwrap()
+    }
+
+    #[track_caller]
+    pub fn hand_over(&self, to: u64) {
+        eventually("a handover", || {
+            let handed = self[to].cli(&["cluster", "handover", &to.to_string()]);
+            (handed.stdout == format!("node {to} leads\n")).then_some(())
+        });
+    }
+
+    /// Stops every node, and checks that each has a sound copy of the same ledger.
+    #[track_caller]
+    pub fn stop_and_verify(&mut self) -> String {
+        let head = self.agreed_head();
+        for node in self.nodes.values_mut() {
+            node.stop();
+            assert!(node.cli(&["verify"]).success().contains(&head));
+        }
+        head
     }
 
     /// Waits until the members are just the nodes here, all voting, with one head and as many files.
@@ -143,9 +175,47 @@ pub fn transfer(id: &str, amount: &str) -> Value {
     json!({"op": "transfer", "id": id, "from": "ada", "to": "bo", "asset": "USD", "amount": amount})
 }
 
+pub fn cents(name: &str, count: usize) -> Value {
+    (0..count).map(|number| transfer(&format!("{name}-{number}"), "0.01")).collect()
+}
+
 #[track_caller]
 pub fn usd(node: &Server, account: &str, field: &str) -> Value {
     insist(node, "GET", &format!("/v1/accounts/{account}"), "").1["balances"]["USD"][field].take()
+}
+
+/// A SQLite database that gets a row for each transfer.
+pub struct Books {
+    folder: tempfile::TempDir,
+    connection: rusqlite::Connection,
+}
+
+impl Books {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let connection = rusqlite::Connection::open(folder.path().join("books.db")).unwrap();
+        connection.execute_batch("create table paid (id text)").unwrap();
+        Self { folder, connection }
+    }
+
+    /// The configuration of a sink into it.
+    pub fn sink(&self) -> String {
+        format!(
+            "[sinks.books]\nurl = 'sqlite:{}/books.db'\nignore = ['deposit']\n\
+             [[sinks.books.rules]]\non = 'transfer'\nsql = ['insert into paid values (:id)']",
+            self.folder.path().display()
+        )
+    }
+
+    /// The ids in the order of their rows, once there are `count` different ones.
+    pub fn await_ids(&self, count: usize) -> Vec<String> {
+        eventually("the sink", || {
+            let mut query = self.connection.prepare("select id from paid order by rowid").ok()?;
+            let ids = query.query_map([], |row| row.get(0)).ok()?;
+            let ids: Vec<String> = ids.collect::<Result<_, _>>().ok()?;
+            (ids.iter().collect::<HashSet<_>>().len() >= count).then_some(ids)
+        })
+    }
 }
 
 /// Attaches `content` to ada's account, and gives the path that reads it.

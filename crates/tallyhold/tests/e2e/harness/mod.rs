@@ -1,10 +1,11 @@
 //! Runs `tallyhold serve` on a folder and ports of its own, and talks to it.
 
+mod http;
 mod resp;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Seek, Write};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -12,18 +13,22 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use ureq::http::Request;
 
+pub use http::Http;
 pub use resp::{Resp, encode};
 
 /// Far longer than anything takes, so that only a hang reaches it.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-const ANY_PORT: &str = "127.0.0.1:0";
-
 /// The binary, with none of the settings of whoever runs the tests.
 pub fn tallyhold() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tallyhold"));
+    tallyhold_under(&[])
+}
+
+fn tallyhold_under(wrapper: &[String]) -> Command {
+    let mut words = wrapper.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_tallyhold")]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
     for (name, _) in std::env::vars_os() {
         if name.as_encoded_bytes().starts_with(b"TALLYHOLD_") {
             command.env_remove(name);
@@ -82,6 +87,22 @@ pub fn eventually<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// Where a server runs.
+#[derive(Clone)]
+pub struct Machine {
+    /// A command that ends by becoming the one behind it, such as `env` with its settings.
+    pub wrapper: Vec<String>,
+    pub http: SocketAddr,
+    pub resp: SocketAddr,
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        let any = SocketAddr::from(([127, 0, 0, 1], 0));
+        Self { wrapper: Vec::new(), http: any, resp: any }
+    }
+}
+
 /// A server, which is killed when this is dropped.
 pub struct Server {
     pub url: String,
@@ -91,8 +112,8 @@ pub struct Server {
     pub folder: TempDir,
     /// For a history server, its database.
     history: Option<String>,
+    machine: Machine,
     child: Child,
-    listen: String,
 }
 
 impl Server {
@@ -108,12 +129,17 @@ impl Server {
 
     /// A cluster's node has none until it has joined.
     pub fn without_token(toml: &str) -> Self {
-        Self::at(ANY_PORT, toml)
+        Self::on(Machine::default(), toml)
     }
 
     /// One that has this HTTP address after every restart too, and no token yet.
     pub fn at(listen: &str, toml: &str) -> Self {
-        Self::in_folder(TempDir::new().unwrap(), listen, toml, None)
+        let http = listen.to_socket_addrs().unwrap().min().unwrap();
+        Self::on(Machine { http, ..Machine::default() }, toml)
+    }
+
+    pub fn on(machine: Machine, toml: &str) -> Self {
+        Self::in_folder(machine, TempDir::new().unwrap(), toml, None)
     }
 
     /// A history server on the MongoDB at `url`.
@@ -122,23 +148,15 @@ impl Server {
         let (folder, token) = (TempDir::new().unwrap(), "secret");
         let data = folder.path().join("tallyhold-data");
         fs::create_dir(&data).and_then(|()| fs::write(data.join("admin.token"), token)).unwrap();
-        let mut server = Self::in_folder(folder, ANY_PORT, toml, Some(url.into()));
+        let mut server = Self::in_folder(Machine::default(), folder, toml, Some(url.into()));
         server.token = token.into();
         server
     }
 
-    fn in_folder(folder: TempDir, listen: &str, toml: &str, history: Option<String>) -> Self {
+    fn in_folder(machine: Machine, folder: TempDir, toml: &str, history: Option<String>) -> Self {
         fs::write(folder.path().join("tallyhold.toml"), toml).unwrap();
-        let (child, url, resp_address) = spawn(&folder, listen, history.as_deref());
-        Self {
-            url,
-            resp_address,
-            token: String::new(),
-            folder,
-            history,
-            child,
-            listen: listen.into(),
-        }
+        let (child, url, resp_address) = spawn(&machine, &folder, history.as_deref());
+        Self { url, resp_address, token: String::new(), folder, history, machine, child }
     }
 
     /// Defines USD at scale 2, opens the accounts, and gives each its amount.
@@ -168,6 +186,15 @@ impl Server {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// How many entries Linux lists for it in a folder such as `task` or `fd`.
+    pub fn count(&self, folder: &str) -> usize {
+        fs::read_dir(format!("/proc/{}/{folder}", self.child.id())).unwrap().count()
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
     pub fn wait(&mut self) -> ExitStatus {
         eventually("the server to exit", || self.child.try_wait().unwrap())
     }
@@ -188,7 +215,7 @@ impl Server {
     pub fn restart(&mut self) {
         self.kill();
         (self.child, self.url, self.resp_address) =
-            spawn(&self.folder, &self.listen, self.history.as_deref());
+            spawn(&self.machine, &self.folder, self.history.as_deref());
     }
 
     /// `tallyhold`, set up to talk to this server. It finds the token in the data folder.
@@ -218,16 +245,8 @@ impl Server {
     }
 
     pub fn http(&self, method: &str, path: &str, body: &str) -> (u16, Value) {
-        let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.url))
-            .header("authorization", format!("Bearer {}", self.token))
-            .header("content-type", "application/json");
-        let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
-        let mut reply = agent.run(request.body(body).unwrap()).unwrap();
-        let text = reply.body_mut().read_to_string().unwrap();
-        (reply.status().as_u16(), serde_json::from_str(&text).unwrap_or(Value::String(text)))
+        let url = format!("{}{path}", self.url);
+        Http::new(&self.token, PATIENCE).call(method, &url, body).unwrap()
     }
 
     /// One series of `/metrics`, named without `tallyhold_`.
@@ -252,11 +271,16 @@ impl Server {
     }
 }
 
-fn spawn(folder: &TempDir, listen: &str, history: Option<&str>) -> (Child, String, SocketAddr) {
+fn spawn(
+    machine: &Machine,
+    folder: &TempDir,
+    history: Option<&str>,
+) -> (Child, String, SocketAddr) {
     let log = folder.path().join("log");
-    let mut child = tallyhold()
-        .args(["serve", "--json", "--listen", listen])
-        .args(history.map_or(["--resp", "127.0.0.1:0"], |url| ["--history", url]))
+    let mut child = tallyhold_under(&machine.wrapper)
+        .args(["serve", "--json", "--listen", &machine.http.to_string()])
+        .args(history.map_or(["--resp", &machine.resp.to_string()], |url| ["--history", url]))
+        .args((!machine.http.ip().is_loopback()).then_some("--allow-plain-text"))
         .env("TMPDIR", folder.path())
         .args(["--config", "tallyhold.toml", "--log", "debug"])
         .current_dir(folder)

@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
 
 use redis_protocol::resp2::decode::decode;
 use redis_protocol::resp2::types::OwnedFrame;
@@ -25,11 +26,15 @@ pub fn encode<W: AsRef<[u8]>>(words: impl IntoIterator<Item = W>) -> Vec<u8> {
 
 impl Resp {
     pub fn connect(address: SocketAddr) -> Self {
-        let stream = TcpStream::connect(address).unwrap();
-        stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream.set_write_timeout(Some(PATIENCE)).unwrap();
-        Self { stream, inbox: Vec::new(), taken: 0 }
+        Self::try_connect(address, PATIENCE).unwrap()
+    }
+
+    pub fn try_connect(address: SocketAddr, patience: Duration) -> std::io::Result<Self> {
+        let stream = TcpStream::connect_timeout(&address, patience)?;
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(patience))?;
+        stream.set_write_timeout(Some(patience))?;
+        Ok(Self { stream, inbox: Vec::new(), taken: 0 })
     }
 
     /// Writes commands, whose words are separated by spaces, all at once.
@@ -50,19 +55,23 @@ impl Resp {
 
     /// The next RESP2 reply: `OK`, `-CODE message` or `[a b]`. `None` once the server has closed.
     pub fn reply(&mut self) -> Option<String> {
+        self.try_reply().unwrap_or_else(|error| panic!("no reply: {error}"))
+    }
+
+    pub fn try_reply(&mut self) -> std::io::Result<Option<String>> {
         loop {
             if let Some((frame, bytes)) = decode(&self.inbox[self.taken..]).unwrap() {
                 self.taken += bytes;
-                return Some(show(&frame));
+                return Ok(Some(show(&frame)));
             }
             self.inbox.drain(..std::mem::take(&mut self.taken));
             let mut chunk = [0; 1 << 16];
             match self.stream.read(&mut chunk) {
-                Ok(0) => return None,
+                Ok(0) => return Ok(None),
                 Ok(bytes) => self.inbox.extend(&chunk[..bytes]),
-                Err(error) if error.kind() == ErrorKind::ConnectionReset => return None,
+                Err(error) if error.kind() == ErrorKind::ConnectionReset => return Ok(None),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => panic!("no reply: {error}"),
+                Err(error) => return Err(error),
             }
         }
     }

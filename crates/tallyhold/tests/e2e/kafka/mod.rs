@@ -7,6 +7,7 @@
 mod broker;
 #[cfg(feature = "sqlite")]
 mod exchange;
+mod failover;
 mod faults;
 #[cfg(feature = "mongodb")]
 mod mongos;
