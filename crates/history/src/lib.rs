@@ -26,6 +26,7 @@ mod balance;
 mod calendar;
 mod entry;
 mod error;
+mod export;
 mod page;
 mod query;
 mod scope;
@@ -41,6 +42,7 @@ pub use balance::{Balances, ImportedBasis, PastBalance};
 pub use calendar::Calendar;
 pub use entry::Entry;
 pub use error::{HistoryError, check_account_count, check_group_count};
+pub use export::Export;
 pub use page::{Found, Page};
 pub use query::{
     Cursor, Direction, Filter, GroupBy, LIMIT_DEFAULT, LIMIT_MAX, META_FILTERS_MAX, Order, Period,

@@ -126,7 +126,7 @@ impl History {
         let mut cost = 0;
         scope.spans().any(|(book, lane, span)| {
             let reads_events = !filter.text.is_empty()
-                || *report == Report::Statement
+                || matches!(report, Report::Statement | Report::Export)
                 || (*report == Report::Balance && lane == Lane::Recorded);
             let cost_of = |summary: &Summary| {
                 let rows = u64::from(summary.count);

@@ -145,6 +145,11 @@ inBrowser("exports and attachments are saved by the browser itself", async (page
     .split("\r\n")
     .map((it) => it.split(",")[0]);
   assert.deepEqual(lines, ["line", "opening", "entry", "entry", "entry", "closing"]);
+  const [, rent, ...others] = String((await csv("These entries")).bytes)
+    .trim()
+    .split("\r\n");
+  assert.match(rent ?? "", /^2024-01-20T09:00:00\+08:00,ada,CNY,-3200\.00,,Rent,/);
+  assert.deepEqual(others, []);
   await page.keyboard.press("Escape");
 
   await press(page, "Rent");

@@ -9,7 +9,8 @@ use std::io::Write;
 use std::ops::ControlFlow;
 
 use history::{
-    Balances, Groups, HistoryError, Page, Query, Subject, check_account_count, write_statement,
+    Balances, Export, Groups, HistoryError, Page, Query, Subject, check_account_count,
+    write_statement,
 };
 use model::Sequence;
 use scope::{Scope, Span};
@@ -96,6 +97,15 @@ impl Reader {
     /// Writes the statement as its rows are read, and gives `out` back.
     pub fn statement<W: Write>(&self, out: W) -> Result<W> {
         write_statement(&self.query, &self.tracks()?, out)
+    }
+
+    /// Writes every entry as it is read, and gives `out` back.
+    pub fn export<W: Write>(&self, out: W) -> Result<W> {
+        let (query, mut export) = (&self.query, Export::new(&self.query, out)?);
+        let span = Span::of(query.filter.period);
+        self.scope()
+            .walk(span, query.order, history::LIMIT_MAX, |row| export.push(&row.into_entry()?))?;
+        export.finish()
     }
 
     fn scope(&self) -> Scope<'_> {

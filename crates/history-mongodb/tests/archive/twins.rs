@@ -65,6 +65,7 @@ macro_rules! answer {
                 Report::Entries => json!(history.page()?),
                 Report::Totals => json!(history.groups()?),
                 Report::Balance => json!(history.balances()?),
+                Report::Export => json!(String::from_utf8(history.export(Vec::new())?).unwrap()),
                 Report::Statement => json!(String::from_utf8(history.statement(Vec::new())?).unwrap()),
             })
         };

@@ -34,6 +34,8 @@ pub enum Report {
     Totals,
     Balance,
     Statement,
+    /// All the entries, as a file.
+    Export,
 }
 
 /// Made by [`Query::parse`].

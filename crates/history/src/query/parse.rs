@@ -41,6 +41,7 @@ impl Report {
             Self::Totals => (FILTERS, &["by"]),
             Self::Balance => (&[], &["at"]),
             Self::Statement => (&["from", "to"], &["format"]),
+            Self::Export => (FILTERS, &["order", "format"]),
         };
         ["asset", "source", "tz", "as_of"].iter().chain(filters).chain(own).copied()
     }

@@ -111,3 +111,19 @@ fn formulas_and_long_numbers_stay_text() {
         assert_eq!(memos, [(account.into(), "=1+1".into())], "{format}");
     }
 }
+
+#[test]
+fn an_export_has_the_entries_that_pass_its_filters_and_keeps_formulas_as_text() {
+    let mut books = Books::new(16);
+    books.apply([
+        deposit("a", &day(1), "100", json!({"memo": "=RENT()"})),
+        deposit("b", &day(2), "5", json!({"memo": "lunch"})),
+        record("c", &day(3), "7", json!({"memo": "rent", "metadata": {"n": 1}})),
+        record("d", &day(4), "-7", json!({"memo": "rent"})),
+    ]);
+    let export = books.ask(Report::Export, "ada?q=rent&direction=in&order=asc").unwrap();
+    let csv = String::from_utf8(export.export(Vec::new()).unwrap()).unwrap();
+    let [_, first, second] = csv.lines().collect::<Vec<_>>()[..] else { panic!("{csv}") };
+    assert!(first.starts_with("2026-01-01T12:00:00Z,ada,USD,100.00,100.00,'=RENT(),"), "{first}");
+    assert!(second.ends_with(r#",imported,,,"{""n"":1}""#), "{second}");
+}

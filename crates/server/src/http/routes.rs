@@ -44,6 +44,8 @@ pub(crate) fn router(context: &Context) -> Router {
         .guarded(Need::ReadOwn, routes!(history::customer_totals))
         .guarded(Need::ReadOwn, routes!(history::customer_balance))
         .guarded(Need::ReadOwn, routes!(history::customer_statement))
+        .guarded(Need::ReadOwn, routes!(history::account_export))
+        .guarded(Need::ReadOwn, routes!(history::customer_export))
         .guarded(Need::Read, routes!(feed::feed))
         .guarded(Need::Read, routes!(settings::settings))
         .guarded(Need::Read, routes!(cases::list_cases))

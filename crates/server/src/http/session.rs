@@ -29,7 +29,7 @@ struct Session<'a> {
     #[serde(flatten)]
     #[schema(inline)]
     identity: Identity,
-    /// What sort of server this is: `ledger` books operations, and `history` keeps only history.
+    /// What sort of server this is: `ledger` or `cluster`, which book operations, or `history`.
     mode: &'static str,
     version: &'static str,
     /// Where a bare date begins and ends.

@@ -74,6 +74,13 @@ fn every_route_admits_only_its_roles() {
             "/v1/customers/c-bo/history/statement",
             READERS,
         ),
+        ("get", "/v1/accounts/{account}/history/export", "/v1/accounts/ada/history/export", OWNERS),
+        (
+            "get",
+            "/v1/customers/{customer}/history/export",
+            "/v1/customers/c-bo/history/export",
+            READERS,
+        ),
         ("get", "/v1/feed", "/v1/feed", READERS),
         ("get", "/v1/ledger", "/v1/ledger", READERS),
         ("get", "/v1/cases", "/v1/cases", READERS),

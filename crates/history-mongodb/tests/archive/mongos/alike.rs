@@ -194,6 +194,7 @@ fn extreme_amounts_and_times(twins: &Twins) {
         }
     }
     twins.ask(Report::Statement, "big?");
+    twins.ask(Report::Export, "big?direction=in");
     twins.ask(Report::Balance, "big?at=1969-12-31T23:59:59.999999Z");
     // More than a Decimal128 holds.
     let total = &twins.ask(Report::Totals, "big?")["totals"]["USD"]["in"];

@@ -35,9 +35,10 @@ async fn serve(context: Context, grant: Grant, query: Query) -> Result<Response,
         Report::Entries => |reader| Ok(body::json(&reader.page()?)),
         Report::Totals => |reader| Ok(body::json(&reader.groups()?)),
         Report::Balance => |reader| Ok(body::json(&reader.balances()?)),
-        Report::Statement => {
-            return download::start(&context, grant, format, move |out| {
-                reader.statement(out).map(drop)
+        Report::Statement | Report::Export => {
+            return download::start(&context, grant, report, format, move |out| {
+                if report == Report::Export { reader.export(out) } else { reader.statement(out) }
+                    .map(drop)
             })
             .await;
         }

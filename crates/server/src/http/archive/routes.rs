@@ -55,6 +55,7 @@ pub(super) fn router(context: &Context) -> Router {
         (Report::Totals, routes!(of::account_totals), routes!(of::customer_totals)),
         (Report::Balance, routes!(of::account_balance), routes!(of::customer_balance)),
         (Report::Statement, routes!(of::account_statement), routes!(of::customer_statement)),
+        (Report::Export, routes!(of::account_export), routes!(of::customer_export)),
     ] {
         table = table
             .guarded(Need::ReadOwn, like(account, report(sort, Subject::Account)))

@@ -8,7 +8,7 @@ use axum::body::{Body, HttpBody};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use history::{HistoryError, OutputFormat};
+use history::{HistoryError, OutputFormat, Report};
 use hyper::body::Frame;
 use service::Grant;
 use tokio::sync::mpsc;
@@ -23,6 +23,7 @@ const CHUNKS_WAITING_MAX: usize = 2;
 pub(in crate::http) async fn start(
     context: &Commons,
     grant: Grant,
+    report: Report,
     format: OutputFormat,
     statement: impl FnOnce(&mut dyn Write) -> Result<(), HistoryError> + Send + 'static,
 ) -> Result<Response, Error> {
@@ -37,11 +38,13 @@ pub(in crate::http) async fn start(
         }
     };
     drop(context.downloads.start(write).await?);
-    let disposition = match format {
-        OutputFormat::Csv => "attachment; filename=\"statement.csv\"",
-        OutputFormat::Xlsx => "attachment; filename=\"statement.xlsx\"",
+    let name = if report == Report::Export { "history" } else { "statement" };
+    let extension = match format {
+        OutputFormat::Csv => "csv",
+        OutputFormat::Xlsx => "xlsx",
     };
-    let headers = [(CONTENT_TYPE, format.media_type()), (CONTENT_DISPOSITION, disposition)];
+    let disposition = format!("attachment; filename=\"{name}.{extension}\"");
+    let headers = [(CONTENT_TYPE, format.media_type()), (CONTENT_DISPOSITION, &*disposition)];
     Ok((headers, Body::new(Chunks(received))).into_response())
 }
 

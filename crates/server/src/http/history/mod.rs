@@ -80,6 +80,17 @@ report!(
     )
 );
 
+report!(
+    Export, "Download every entry that passes the filters.",
+    account_export at "/v1/accounts/{account}/history/export",
+    customer_export at "/v1/customers/{customer}/history/export",
+    description = "The entries, streamed",
+    content(
+        (String = "text/csv"),
+        ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet")
+    )
+);
+
 pub(super) fn parse(
     context: &Context<impl Backend>,
     report: Report,
@@ -111,7 +122,7 @@ async fn serve(
         Report::Entries => |history| Ok(body::json(&history.page()?)),
         Report::Totals => |history| Ok(body::json(&history.groups()?)),
         Report::Balance => |history| Ok(body::json(&history.balances()?)),
-        Report::Statement => return statement(&context, grant, snapshot).await,
+        Report::Statement | Report::Export => return file(&context, grant, snapshot).await,
     };
     let begin = move |_: &_| {
         let history = snapshot.open()?;
@@ -131,16 +142,17 @@ async fn serve(
     Ok(scan.await?.await.map_err(|gone| Error::fault(&gone))??)
 }
 
-async fn statement(context: &Context, grant: Grant, snapshot: Snapshot) -> Result<Response, Error> {
+async fn file(context: &Context, grant: Grant, snapshot: Snapshot) -> Result<Response, Error> {
     let history = context.blocking(|_| snapshot.open()).await?;
-    let format = history.query().format;
+    let Query { report, format, .. } = *history.query();
     let write = move |out: &mut dyn Write| {
         if history.is_heavy() {
             give_way();
         }
-        history.statement(out).map(drop)
+        if report == Report::Export { history.export(out) } else { history.statement(out) }
+            .map(drop)
     };
-    download::start(context, grant, format, write).await
+    download::start(context, grant, report, format, write).await
 }
 
 enum Begun {

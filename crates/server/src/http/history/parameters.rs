@@ -17,7 +17,7 @@ macro_rules! parameters_of {
     )*};
 }
 
-parameters_of!(Entries, Totals, Balance, Statement);
+parameters_of!(Entries, Totals, Balance, Statement, Export);
 
 fn describe(name: &str) -> Parameter {
     let of = |kind| ObjectBuilder::new().schema_type(kind);
