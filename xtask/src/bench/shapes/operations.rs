@@ -86,7 +86,7 @@ impl Shape {
         api.apply_all([json!({"op": "define_asset", "asset": "USD", "scale": scale})])?;
         api.apply_all((0..ACCOUNTS).flat_map(|number| {
             let (account, id) = (self.account(number), format!("funds-{number}"));
-            let funds = json!({"op": "deposit", "id": id, "account": account, "asset": "USD", "amount": 1e12});
+            let funds = json!({"op": "deposit", "id": id, "account": account, "asset": "USD", "amount": 1e10});
             [json!({"op": "open_account", "account": account}), funds]
         }))?;
         let past = if matches!(self, Self::Duplicates | Self::Reversals) { count } else { 0 };
