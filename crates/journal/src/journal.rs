@@ -26,7 +26,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { segment_bytes: 16 << 20, spare_bytes_max: 64 << 20 }
+        Self { segment_bytes: 16 << 20, spare_bytes_max: 128 << 20 }
     }
 }
 
