@@ -6,7 +6,7 @@
 
 use std::hint::black_box;
 
-use model::{Action, BalanceNumber, Command, NameNumber};
+use model::{Action, BalanceNumber, Command, NameNumber, Operation};
 use smallvec::SmallVec;
 
 use crate::Ledger;
@@ -15,6 +15,9 @@ use crate::state::HoldSlot;
 /// How many commands to warm at once: enough to overlap, few enough to stay in the nearest cache.
 pub const WARM_COMMANDS: usize = 32;
 
+/// What more steps fetched would push the first ones out again.
+const WARM_STEPS_MAX: usize = 8 * WARM_COMMANDS;
+
 pub(crate) type Numbers = SmallVec<[u32; 2 * WARM_COMMANDS]>;
 
 impl Ledger {
@@ -22,7 +25,8 @@ impl Ledger {
     pub fn warm(&self, commands: &[Command<'_>], mut visit: impl FnMut(BalanceNumber)) {
         let (names, holds) = (self.accounts.names.index(), self.holds.index_by_id());
         let (mut accounts, mut slots) = (Numbers::new(), Numbers::new());
-        for operation in commands.iter().filter_map(Command::operation) {
+        let steps = commands.iter().filter_map(Command::operation).flat_map(Operation::steps);
+        for operation in steps.take(WARM_STEPS_MAX) {
             match operation.action {
                 Action::Transfer { from, to, .. } => {
                     accounts.push(names.hash(from));

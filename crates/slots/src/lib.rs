@@ -20,6 +20,7 @@ pub struct Slots<const TAG_BITS: u32> {
 }
 
 /// How many of a tag's top bits choose its shard.
+#[inline]
 const fn shard_bits(tag_bits: u32) -> u32 {
     if tag_bits >= 32 { 8 } else { 1 }
 }

@@ -16,6 +16,7 @@ pub(crate) struct Index {
     hasher: foldhash::quality::RandomState,
 }
 
+#[inline]
 fn number_in(entry: u64) -> u32 {
     entry as u32 - 1
 }
