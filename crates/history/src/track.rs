@@ -76,6 +76,9 @@ impl Track for StoredTrack<'_> {
     }
 
     fn first_supplied(&self, period: Period, order: Order) -> Result<Option<Supplied>> {
+        if !self.scope.books[0].names.supplies_balances {
+            return Ok(None);
+        }
         let (mut passed, mut found) = (I256::ZERO, None);
         Walk::new(self.scope.during(period), order, None).read(
             1,

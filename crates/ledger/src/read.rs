@@ -89,6 +89,8 @@ pub struct Books {
     pub account: CompactString,
     pub asset: CompactString,
     pub scale: u8,
+    /// If not, no imported row of the account has a `balance`.
+    pub supplies_balances: bool,
 }
 
 /// What [`Ledger::names`] looks through.
@@ -278,7 +280,14 @@ impl Ledger {
         let books = self.accounts.balances_of(name).map(|number| {
             let asset = self.accounts.balance(number).asset;
             let (account, scale) = (account.into(), self.scale(asset));
-            Books { number, account, asset: self.assets.name(asset.0).into(), scale }
+            let supplies_balances = self.accounts.get(name).supplies_balances;
+            Books {
+                number,
+                account,
+                asset: self.assets.name(asset.0).into(),
+                scale,
+                supplies_balances,
+            }
         });
         let books: Vec<_> = books.collect();
         (self.accounts.get(name).status.is_some() || !books.is_empty()).then_some(books)

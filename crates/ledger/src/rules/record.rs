@@ -38,6 +38,9 @@ impl<B: Book> Transaction<'_, B> {
         }
         let accounts = &mut self.ledger.accounts;
         let account = accounts.intern(account);
+        if row.balance.is_some() && !accounts.get(account).supplies_balances {
+            accounts.get_mut(account).supplies_balances = true;
+        }
         let stream = Stream::new(accounts.intern_balance(account, asset), lane);
         let posting = Posting {
             at: details.at.expect("a valid record has its time"),

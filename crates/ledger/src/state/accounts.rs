@@ -18,6 +18,8 @@ pub(crate) struct Account {
     pub status: Option<Status>,
     pub channel: bool,
     pub open_on_deposit: bool,
+    /// Whether any of its imported rows has ever had a `balance`. If not, none is searched for.
+    pub supplies_balances: bool,
     pub profile: Option<Box<Profile>>,
     /// Most accounts have one asset, and finding it here saves a cache miss.
     #[serde(skip)]
