@@ -169,9 +169,9 @@ impl<'a> Input<'a> {
     }
 
     fn advance(&mut self, bytes: usize) {
-        for &byte in &self.buffer[self.position..][..bytes] {
-            (self.line, self.column) =
-                if byte == b'\n' { (self.line + 1, 0) } else { (self.line, self.column + 1) };
+        self.column += bytes;
+        for end in memchr::memchr_iter(b'\n', &self.buffer[self.position..][..bytes]) {
+            (self.line, self.column) = (self.line + 1, bytes - end - 1);
         }
         self.position += bytes;
     }

@@ -1,6 +1,7 @@
 //! `tallyhold apply`.
 
 mod input;
+mod outcome;
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
@@ -9,14 +10,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
-use model::Code;
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use ureq::http::Method;
 
 use crate::client::{Client, Resend, ServerArgs};
-use crate::output::printable;
 use crate::{Output, progress};
 use input::{Input, Item};
+use outcome::{Outcome, Status};
 
 const BATCH_MAX: usize = 10_000;
 const RESUME: &str = "Applying the same input again is safe: no id takes effect twice";
@@ -44,22 +44,6 @@ pub struct Args {
     server: ServerArgs,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Outcome {
-    #[serde(default)]
-    line: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<String>,
-    status: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    code: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    message: Option<String>,
-    /// `sequence`, `duplicate` and whatever else the server said.
-    #[serde(flatten)]
-    rest: serde_json::Map<String, serde_json::Value>,
-}
-
 #[derive(Default)]
 struct Tally {
     applied: u64,
@@ -82,12 +66,13 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let ending = loop {
         let more = input.read(&mut items);
         for batch in std::mem::take(&mut items).chunks(BATCH_MAX) {
-            let outcomes = send(&client, batch)
+            let reply = send(&client, batch)
                 .with_context(|| format!("no results from line {} on. {RESUME}", batch[0].line))?;
+            let outcomes = Outcome::all(batch, &reply)?;
             bar.suspend(|| {
                 for outcome in outcomes {
                     tally.count(&outcome);
-                    if !args.quiet || outcome.status != "applied" {
+                    if !args.quiet || outcome.status != Status::Applied {
                         outcome.write(&mut out, output)?;
                     }
                 }
@@ -128,57 +113,20 @@ fn open(input: Option<&Path>) -> Result<(String, Box<dyn Read + '_>)> {
     Ok((name, Box::new(file)))
 }
 
-/// One outcome for each item.
-fn send(client: &Client, items: &[Item]) -> Result<Vec<Outcome>> {
+/// The results of those items that are JSON.
+fn send(client: &Client, items: &[Item]) -> Result<Vec<u8>> {
     let operations: Vec<&RawValue> = items.iter().flat_map(|item| item.json.as_deref()).collect();
-    let results: Vec<Outcome> = client.post("/v1/operations", &operations, Resend::Safe)?;
-    ensure!(results.len() == operations.len(), "the server's results do not match the operations");
-    let mut results = results.into_iter();
-    let outcome = |Item { line, json }: &Item| match json {
-        Ok(_) => Outcome { line: *line, ..results.next().expect("they were counted") },
-        Err(reason) => Outcome {
-            line: *line,
-            status: "invalid".into(),
-            code: Some(Code::InvalidJson.name().into()),
-            message: Some(reason.clone()),
-            ..Outcome::default()
-        },
-    };
-    Ok(items.iter().map(outcome).collect())
-}
-
-impl Outcome {
-    fn is_duplicate(&self) -> bool {
-        self.rest.get("duplicate").is_some_and(|duplicate| duplicate == true)
-    }
-
-    fn write(&self, out: &mut impl Write, output: Output) -> io::Result<()> {
-        if output.json {
-            serde_json::to_writer(&mut *out, self)?;
-            return writeln!(out);
-        }
-        write!(out, "line {}: ", self.line)?;
-        if let Some(id) = &self.id {
-            write!(out, "{} ", printable(id))?;
-        }
-        write!(out, "{}{}", self.status, if self.is_duplicate() { " before" } else { "" })?;
-        if let (Some(code), Some(message)) = (&self.code, &self.message) {
-            write!(out, ": {} ({code})", printable(message))?;
-        }
-        for (field, value) in self.rest.iter().filter(|(field, _)| *field != "duplicate") {
-            write!(out, ", {field} {value}")?;
-        }
-        writeln!(out)
-    }
+    let body = serde_json::to_vec(&operations)?;
+    Ok(client.send(Method::POST, "/v1/operations", &body, Resend::Safe)?.into_body())
 }
 
 impl Tally {
-    fn count(&mut self, outcome: &Outcome) {
-        *match &*outcome.status {
-            "applied" if outcome.is_duplicate() => &mut self.duplicates,
-            "applied" => &mut self.applied,
-            "refused" => &mut self.refused,
-            _ => &mut self.invalid,
+    fn count(&mut self, outcome: &Outcome<'_>) {
+        *match outcome.status {
+            Status::Applied if outcome.duplicate => &mut self.duplicates,
+            Status::Applied => &mut self.applied,
+            Status::Refused => &mut self.refused,
+            Status::Invalid => &mut self.invalid,
         } += 1;
     }
 }
