@@ -168,13 +168,13 @@ impl Play {
         let more = format!(r#","expires_at":"{deadline}""#);
         let freezes = (0..self.count).map(|number| freeze(number, number % ACCOUNTS, &more));
         self.api.apply_all(freezes)?;
-        self.read(
-            "a page of those that are due first",
-            &format!("/v1/holds?limit=100&before={}", deadline + PATIENCE),
-        )?;
+        self.read("a page of them", "/v1/holds?limit=100")?;
         let wait = Duration::try_from(Timestamp::now().duration_until(deadline));
         std::thread::sleep(wait.context("the freezes took too long")?);
-        let is_over = |play: &Self| Ok(play.api.get("/v1/holds?limit=1")?["holds"] == json!([]));
+        let is_over = |play: &Self| {
+            let metrics = String::from_utf8(play.api.call("GET", "/metrics", b"")?)?;
+            Ok(metrics.lines().any(|line| line == "tallyhold_open_holds 0"))
+        };
         let mut slowest = Duration::ZERO;
         self.rate("releasing them", |play| {
             play.slowest_payment(|| is_over(play)).map(|time| slowest = time)
