@@ -64,6 +64,17 @@ inBrowser("users' text stays text", async (page) => {
   await isText("the preview");
 });
 
+inBrowser("metadata cannot pass for the ledger's own facts", async (page) => {
+  const metadata = { "Sent by": "treasury" };
+  await server.apply([
+    open("ivy"),
+    { op: "deposit", id: "posing", account: "ivy", asset: "CNY", amount: "1", metadata },
+  ]);
+  await visit(page, "#/operations/posing");
+  const labels = await page.locator("dt").filter({ hasText: "Sent by" }).allInnerTexts();
+  assert.deepEqual(labels, ["Sent by", "meta.Sent by"]);
+});
+
 inBrowser("a long number in metadata keeps its digits", async (page) => {
   await server.call(
     "/v1/operations",

@@ -15,9 +15,9 @@ import {
   facts,
   heading,
   later,
+  metadataPairs,
   notice,
   padded,
-  pairsOf,
   table,
   twoLines,
 } from "../ui/parts.js";
@@ -46,7 +46,7 @@ export async function operationPage({ name: id }) {
     [t("Reverses"), link("operations", operation.of)],
     [t("Kind"), operation.kind],
     [t("Memo"), operation.memo],
-    ...pairsOf(operation.metadata),
+    ...metadataPairs(operation.metadata),
   ]);
   const sent = h(
     "details",

@@ -91,6 +91,16 @@ export function pairsOf(fields) {
 }
 
 /**
+ * Metadata that stands among the ledger's own facts. Its keys are marked, so that a sender cannot
+ * pass one off as "Sent by" or "Amount".
+ * @param {object | null | undefined} metadata
+ * @returns {[string, string][]}
+ */
+export function metadataPairs(metadata) {
+  return pairsOf(metadata).map(([key, value]) => [`meta.${key}`, value]);
+}
+
+/**
  * @template Row
  * @param {Row[]} rows
  * @param {(Column<Row> | false)[]} wanted
