@@ -152,26 +152,25 @@ function actOnAll(cases, action) {
       h("progress", { max: cases.length, value: 0, hidden: true }),
     ];
     const submit = async (/** @type {Record<string, string>} */ { note }) => {
-      const failed = [];
+      const undone = [];
       progress.hidden = false;
       // Closing the dialog stops those that have not been sent.
       for (const it of cases) {
         if (!place.isConnected) break;
         const decision = { action, note: note || undefined, if_version: it.version };
-        const error = await send("POST", path`/v1/cases/${it.id}`, decision).then(
-          () => null,
-          failure,
-        );
-        if (error) failed.push(h("div", {}, link("cases", it.id, it.summary), error));
+        /** @type {Promise<Case>} */
+        const sent = send("POST", path`/v1/cases/${it.id}`, decision);
+        const why = await sent.then(stillOpen, failure);
+        if (why) undone.push(h("div", {}, link("cases", it.id, it.summary), why));
         progress.value += 1;
       }
-      const counts = { done: progress.value - failed.length, all: cases.length };
+      const counts = { done: progress.value - undone.length, all: cases.length };
       const outcome = notice(
         counts.done < counts.all ? "warn" : "good",
         t("{done} of {all} are done.", counts),
       );
-      if (failed.length > 0 && place.isConnected) {
-        fill(place, outcome, failed, row(button(t("Close"), close)));
+      if (undone.length > 0 && place.isConnected) {
+        fill(place, outcome, undone, row(button(t("Close"), close)));
       } else {
         close();
         toast(outcome);
@@ -187,6 +186,15 @@ function actOnAll(cases, action) {
       form("stack", submit, h("ul", "effects", effects), noteField(), progress, buttons),
     );
   });
+}
+
+/**
+ * An action that has no result yet, as while a sink's database is down, may still fail.
+ * @param {Case} after
+ */
+function stillOpen({ state }) {
+  if (state === "resolved") return null;
+  return notice("info", t("The action is recorded, and the server is going on with it."));
 }
 
 export const noteField = () =>
