@@ -160,8 +160,8 @@ function comparison({ theirs, ours }) {
  */
 function inputOf(it, action) {
   const difference = differenceOf(it);
-  if (difference && action === "book") {
-    const stated = difference.theirs?.account || difference.ours[0]?.account;
+  if ((difference && action === "book") || action === "pay_to") {
+    const stated = difference?.theirs?.account || difference?.ours[0]?.account;
     const asks = field(t("Account to book to"), input("input", stated, { required: true }));
     return { asks, read: (account) => ({ account }) };
   }

@@ -160,6 +160,8 @@ export const WORDS = {
     audit: ["Audit", "稽核"],
     source: ["Kafka message", "Kafka 消息"],
     source_gap: ["Kafka gap", "Kafka 消息缺失"],
+    clearing: ["Stranded payment", "跨账本滞留款项"],
+    clearing_conflict: ["Conflict between ledgers", "跨账本冲突"],
   },
   cause: {
     differs: ["The bank and the ledger differ", "银行与账本不一致"],
@@ -190,6 +192,7 @@ export const WORDS = {
     dismiss: ["Dismiss", "忽略"],
     retry: ["Retry", "重试"],
     skip: ["Skip", "跳过"],
+    pay_to: ["Pay another account", "转入其他账户"],
     approve: ["Approve", "批准"],
     acknowledge: ["Acknowledge", "确认知悉"],
     withdraw: ["Withdrawn", "自动撤销"],
@@ -239,6 +242,15 @@ export const WORDS = {
     "source_gap.acknowledge": [
       "Whatever was missing has been sent again, or does not matter.",
       "缺失的消息已重发，或无需处理。",
+    ],
+    "clearing.retry": [
+      "Give it back to the payer, whose account is open again.",
+      "付款账户已重新开立，将款项退回该账户。",
+    ],
+    "clearing.pay_to": ["Pay it to another account of this ledger.", "转入本账本的其他账户。"],
+    "clearing_conflict.acknowledge": [
+      "The accounts have been put right by other operations.",
+      "相关账户已通过其他操作更正。",
     ],
     "audit.acknowledge": ["It is understood or mended.", "已查明原因或已修复。"],
   },
