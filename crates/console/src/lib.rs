@@ -7,7 +7,7 @@
 //! There is no cookie, so another site has nothing to ride on.
 //!
 //! The files are plain ES modules, served as they are written, so no Node is needed to build them.
-//! `web/dom.js` is the only place that makes elements, and it makes text of every string. The
+//! `web/core/dom.js` is the only place that makes elements, and it makes text of every string. The
 //! [`POLICY`] has the browser enforce that, and lets nothing load from another origin.
 //!
 //! The page at `/` names its files under a hash of them all, so a browser keeps them until an
