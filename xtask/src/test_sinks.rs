@@ -132,7 +132,7 @@ fn test(cargo: &mut Command, variable: &str, server: &mut dyn Server) -> Result<
     }
 }
 
-pub fn apt_install(packages: &[&str]) -> Result<()> {
+fn apt_install(packages: &[&str]) -> Result<()> {
     let install = [&["install", "-y", "-qq", "--no-install-recommends"], packages].concat();
     for arguments in [&["update", "-qq"], &install[..]] {
         let mut apt = Command::new("apt-get");

@@ -132,11 +132,6 @@ impl Journal {
         self.last_index
     }
 
-    /// Whether [`Journal::seal`] has nothing to do.
-    pub fn is_sealed(&self) -> bool {
-        self.sealed
-    }
-
     /// The size of the segments not yet released, which recovery may have to read. The smallest
     /// record takes a whole block, so this can far exceed the bytes appended.
     pub fn retained_bytes(&self) -> u64 {

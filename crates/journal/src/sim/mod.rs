@@ -117,11 +117,6 @@ impl SimDisk {
         self.state().faults.insert(fault, nth.saturating_sub(1));
     }
 
-    /// Calls off the faults from [`SimDisk::fail_at`] that have not yet struck.
-    pub fn clear_faults(&self) {
-        self.state().faults.clear();
-    }
-
     /// Refuses to let the files grow beyond this total; `None` lifts the limit.
     pub fn set_capacity(&self, capacity_bytes: Option<u64>) {
         self.state().capacity_bytes = capacity_bytes;
