@@ -109,24 +109,17 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Cases {
     /// Reads the cases that the ledger has. Make one for each engine.
     pub fn load(engine: Engine) -> Result<Self, CaseError> {
-        let (index, writing, in_hand, handlers) = Default::default();
-        let cases = Self(Arc::new(Shared { engine, index, writing, in_hand, handlers }));
-        cases.reload()?;
-        let shared = Arc::downgrade(&cases.0);
-        std::thread::spawn(move || keep_resuming(&shared));
-        Ok(cases)
-    }
-
-    /// Reads the cases again, after something other than this handle has written them.
-    pub fn reload(&self) -> Result<(), CaseError> {
-        let _writing = lock(&self.0.writing);
         let mut index = Index::default();
-        for found in documents::scan(&self.0.engine, case::PREFIX) {
+        for found in documents::scan(&engine, case::PREFIX) {
             let (key, document) = found?;
             index.note(&Case::decode(&key, &document)?);
         }
-        *lock(&self.0.index) = index;
-        Ok(())
+        let index = Mutex::new(index);
+        let (writing, in_hand, handlers) = Default::default();
+        let cases = Self(Arc::new(Shared { engine, index, writing, in_hand, handlers }));
+        let shared = Arc::downgrade(&cases.0);
+        std::thread::spawn(move || keep_resuming(&shared));
+        Ok(cases)
     }
 
     /// Opens a case, and returns whether it is new. One that was opened before is left as it is,

@@ -105,14 +105,16 @@ fn an_action_that_was_cut_short_is_carried_through_after_a_restart() {
 #[test]
 fn every_filter_pages_through_its_cases_once_in_the_order_of_opening() {
     let folder = tempfile::tempdir().unwrap();
-    let (_engine, cases) = start(folder.path());
+    let (engine, cases) = start(folder.path());
     let mut all: Vec<_> = (0..2100).map(|n| case(["a", "b", "c"][n % 3], &n.to_string())).collect();
     cases.open_with("job:a", Commands::new(), all.clone()).unwrap();
     for case in all.iter_mut().step_by(100) {
         assert!(cases.withdraw("job:a", case.id, "gone").unwrap());
         case.state = State::Resolved;
     }
-    cases.reload().unwrap();
+    engine.close().unwrap();
+
+    let (_engine, cases) = start(folder.path());
     for state in [None, Some(State::Open), Some(State::Resolved)] {
         for kind in [None, Some("b"), Some("z")] {
             let (mut listed, mut after) = (Vec::new(), Some(Sequence(0)));
