@@ -3,7 +3,6 @@
 //! Refusals and documents take up sequences too, but are not shown. So a page says in `next` how
 //! far it looked, which can be past its last event, and a reader never has to look twice.
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -11,9 +10,8 @@ use axum::extract::State;
 use axum::response::Response;
 use engine::{Engine, QueryError};
 use jiff::Timestamp;
-use ledger::HoldView;
 use model::wire::OperationJson;
-use model::{Command, Effect, Event, Money, Movement, Sequence};
+use model::{Command, Event, Sequence};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::time::{Instant, timeout_at};
@@ -21,7 +19,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::error::Error;
 use super::extract::{Parameters, page_size};
-use super::holds::Hold;
+use super::movements::{FeedBalance, FeedMovement, balances_left};
 use super::{body, schema};
 use crate::Context;
 
@@ -73,36 +71,6 @@ struct FeedEvent<'a> {
     movements: Vec<FeedMovement<'a>>,
     /// Each balance that it changed, as it left it.
     balances: Vec<FeedBalance<'a>>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct FeedMovement<'a> {
-    /// `pay`, `freeze`, `extend`, `settle` or `release`.
-    effect: &'static str,
-    asset: &'a str,
-    #[schema(value_type = schema::Money)]
-    amount: Money,
-    /// The payer, or the owner of the hold.
-    from: &'a str,
-    /// The payee of `pay` and `settle`.
-    #[schema(required)]
-    to: Option<&'a str>,
-    /// The hold as this left it. Null for `pay`.
-    #[schema(required)]
-    hold: Option<Hold>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct FeedBalance<'a> {
-    account: &'a str,
-    asset: &'a str,
-    #[schema(value_type = schema::Money)]
-    total: Money,
-    #[schema(value_type = schema::Money)]
-    available: Money,
-    #[schema(value_type = schema::Money)]
-    frozen: Money,
-    version: u64,
 }
 
 /// Follow what is applied, expiries included, in order.
@@ -179,43 +147,4 @@ impl<'a> FeedEvent<'a> {
             balances: balances_left(&event.movements),
         }
     }
-}
-
-impl<'a> FeedMovement<'a> {
-    pub fn of(movement: &Movement<'a>) -> Self {
-        let Movement { effect, asset, scale, amount, from, to, hold, .. } = *movement;
-        Self {
-            effect: match effect {
-                Effect::Pay => "pay",
-                Effect::Freeze => "freeze",
-                Effect::Extend => "extend",
-                Effect::Settle => "settle",
-                Effect::Release => "release",
-            },
-            asset,
-            amount: amount.at_scale(scale),
-            from: from.account,
-            to: to.map(|to| to.account),
-            hold: hold.map(|hold| HoldView::new(&hold, from.account, asset, scale).into()),
-        }
-    }
-}
-
-/// Where an atomic touches a balance more than once, the last movement has what it left.
-pub(super) fn balances_left<'a>(movements: &[Movement<'a>]) -> Vec<FeedBalance<'a>> {
-    let mut left = BTreeMap::new();
-    for &Movement { asset, scale, from, to, .. } in movements {
-        for position in std::iter::once(from).chain(to) {
-            let balance = FeedBalance {
-                account: position.account,
-                asset,
-                total: position.total.at_scale(scale),
-                available: position.available().at_scale(scale),
-                frozen: position.frozen.at_scale(scale),
-                version: position.version,
-            };
-            left.insert((position.account, asset), balance);
-        }
-    }
-    left.into_values().collect()
 }

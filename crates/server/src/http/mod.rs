@@ -22,6 +22,7 @@ mod forward;
 mod guard;
 mod history;
 mod holds;
+mod movements;
 mod operations;
 mod overview;
 mod profiles;

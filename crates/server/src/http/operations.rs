@@ -19,7 +19,7 @@ use utoipa::ToSchema;
 use super::body::{self, Received};
 use super::error::{Error, status_of};
 use super::extract::Name;
-use super::feed::{FeedBalance, FeedMovement, balances_left};
+use super::movements::{FeedBalance, FeedMovement, balances_left};
 use super::schema;
 use super::sinks::{SyncState, sync_states};
 use crate::context::Commons;
