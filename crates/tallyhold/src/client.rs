@@ -1,31 +1,29 @@
 //! The HTTP client that every command shares.
 
+mod error;
 mod files;
+mod transport;
 
 use std::cell::Cell;
 use std::io::ErrorKind;
-use std::net::IpAddr;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+pub use error::ClientError;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use transport::agent;
 use ureq::http::{Method, Request, Response, StatusCode, Uri, header};
-use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::{Agent, Body};
 
 use crate::environment::{DEFAULT_DATA, Token};
-use crate::output::printable;
 
 /// How long a request is tried again while the server is busy or restarting.
 const PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE_MIN: Duration = Duration::from_millis(50);
 const PAUSE_MAX: Duration = Duration::from_secs(5);
-const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
-const REPLY_TIME_MAX: Duration = Duration::from_secs(300);
 const REPLY_BYTES_MAX: u64 = 1 << 30;
 
 /// Which server to talk to. A command takes it with `#[command(flatten)]`.
@@ -54,79 +52,6 @@ impl ServerArgs {
         let uri = uri.with_context(|| format!("{:?} is not like http://host:7470", self.url))?;
         let agent = agent(&uri, self.ca_cert.as_deref())?;
         Ok(Client { agent, url, token: Token::find(&self.data)?, has_reached: Cell::new(false) })
-    }
-}
-
-/// What sends requests to `uri`.
-pub fn agent(uri: &Uri, ca_cert: Option<&Path>) -> Result<Agent> {
-    let mut config = Agent::config_builder()
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .timeout_connect(Some(CONNECT_TIME_MAX))
-        .timeout_per_read(Some(REPLY_TIME_MAX))
-        .timeout_per_write(Some(REPLY_TIME_MAX))
-        .tls_config(tls(ca_cert)?);
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
-        // A proxy from the environment would be shown the token, and reach the wrong machine.
-        config = config.proxy(None);
-    }
-    Ok(config.build().new_agent())
-}
-
-fn tls(ca_cert: Option<&Path>) -> Result<TlsConfig> {
-    #[expect(deprecated, reason = "ring is the one provider in the binary, as on the server")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
-    let Some(path) = ca_cert else { return Ok(config.build()) };
-    let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let certificate = |item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    };
-    let certificates: Vec<_> = parse_pem(&pem).filter_map(certificate).collect();
-    ensure!(!certificates.is_empty(), "{} holds no PEM certificate", path.display());
-    Ok(config.root_certs(RootCerts::new_with_certs(&certificates)).build())
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ClientError {
-    #[error(
-        "cannot reach {url}: {cause}. Start a server with `tallyhold serve`, or set TALLYHOLD_URL"
-    )]
-    Unreachable { url: String, cause: ureq::Error },
-    #[error("the request to {url} failed, and may or may not have taken effect: {cause}")]
-    Lost { url: String, cause: ureq::Error },
-    #[error(
-        "{url} does not accept the token in {origin}. Set TALLYHOLD_TOKEN to one of its tokens, \
-         or name its folder with --data"
-    )]
-    Unauthorized { url: String, origin: String },
-    #[error("the server is busy or has no leader; try again later ({message})")]
-    Busy { message: String, retry_after: Duration },
-    #[error("{} ({}){}", printable(message), printable(code), advice(code))]
-    Refused { status: StatusCode, code: String, message: String },
-    #[error("{url} answered {status}, but not as Tallyhold does: {detail}. Check TALLYHOLD_URL")]
-    Strange { url: String, status: StatusCode, detail: String },
-}
-
-/// What to do about a refusal, where that is a command which the server's message cannot name.
-fn advice(code: &str) -> &'static str {
-    match code {
-        "forbidden" => {
-            ". Set TALLYHOLD_TOKEN to a token that may; an admin makes one with `tallyhold token create`"
-        }
-        "unknown_account" => {
-            ". Names are compared exactly; `tallyhold apply` opens one with open_account"
-        }
-        "wrong_ledger" => ". Set TALLYHOLD_URL to that address, with a token of that ledger",
-        "unknown_case" => ". `tallyhold cases list --state all` lists them",
-        "unknown_customer" => ". For an account, leave out --customer",
-        "unknown_profile" => ". `tallyhold profile list` lists them",
-        "unknown_run" => ". `tallyhold runs` lists them",
-        "unknown_sink" => ". `tallyhold sinks` lists them",
-        "unknown_token" => ". `tallyhold token list` lists them",
-        _ => "",
     }
 }
 
