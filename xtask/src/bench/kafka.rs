@@ -99,25 +99,13 @@ fn fill(number: u64, [buyer, seller]: [u64; 2]) -> String {
     fill.to_string()
 }
 
-fn call(server: &Tallyhold, path: &str, body: Option<&Value>) -> Result<Value> {
-    let url = format!("{}{path}", server.target.url);
-    let request =
-        ureq::http::Request::builder().method(if body.is_some() { "POST" } else { "GET" });
-    let request =
-        request.uri(url).header("authorization", format!("Bearer {}", server.target.token));
-    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
-    let mut reply = agent.run(request.body(body.map(Value::to_string).unwrap_or_default())?)?;
-    Ok(serde_json::from_str(&reply.body_mut().read_to_string()?)?)
-}
-
 /// How fast the figure at `pointer` in the reply from `path` rises to `end`, from the first look.
 fn rate(server: &Tallyhold, path: &str, pointer: &str, end: u64) -> Result<f64> {
-    let look = || {
-        anyhow::Ok(call(server, path, None)?.pointer(pointer).and_then(Value::as_u64).unwrap_or(0))
-    };
+    let api = server.api();
+    let look = || anyhow::Ok(api.get(path)?.pointer(pointer).and_then(Value::as_u64).unwrap_or(0));
     let (first, started) = (look()?, Instant::now());
     while look()? < end {
-        ensure!(started.elapsed() < PATIENCE, "it is stuck: {}", call(server, path, None)?);
+        ensure!(started.elapsed() < PATIENCE, "it is stuck: {}", api.get(path)?);
         std::thread::sleep(Duration::from_millis(10));
     }
     Ok((end - first) as f64 / started.elapsed().as_secs_f64())
@@ -141,9 +129,7 @@ fn open_orders(server: &Tallyhold) -> Result<()> {
             }
         }
     }
-    operations
-        .chunks(10_000)
-        .try_for_each(|some| call(server, "/v1/operations", Some(&some.into())).map(drop))
+    server.api().apply_all(operations)
 }
 
 impl Broker {
@@ -252,7 +238,7 @@ impl Session<'_> {
             open_orders(&server)?;
             server.configure(&(broker.source() + rules))?;
             let ours = rate(&server, "/v1/sources", "/sources/0/messages", count)?;
-            let fees = call(&server, "/v1/accounts/fees", None)?["balances"]["USD"]["total"].take();
+            let fees = server.api().get("/v1/accounts/fees")?["balances"]["USD"]["total"].take();
             ensure!(fees == format!("{}.00", count * cents / 100), "the fees come to {fees}");
             drop(server);
             Ok([ours, broker.consume(count, |_, _| {})?])

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::table::{self, Goal, Line, Unit, grouped};
-use crate::servers::Tallyhold;
+use crate::servers::{Api, Tallyhold};
 
 const ACCOUNTS: usize = 10_000;
 const FUNDS: i64 = 1_000_000_000;
@@ -31,8 +31,9 @@ pub struct Options {
 
 /// A server, and the accounts that it has.
 struct Ledger {
-    server: Tallyhold,
-    agent: ureq::Agent,
+    /// Dropping it stops it.
+    _server: Tallyhold,
+    api: Api,
     accounts: Vec<String>,
 }
 
@@ -103,8 +104,7 @@ pub fn run(options: &Options) -> Result<()> {
 impl Ledger {
     /// Offers it accounts, and keeps the first that it takes as its own.
     fn open(server: Tallyhold) -> Result<Self> {
-        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
-        let mut ledger = Self { server, agent, accounts: Vec::new() };
+        let mut ledger = Self { api: server.api(), _server: server, accounts: Vec::new() };
         ledger.send(r#"[{"op":"define_asset","asset":"PTS","scale":0}]"#)?;
         let mut names = (0..).map(|number| format!("user-{number:08}"));
         while ledger.accounts.len() < ACCOUNTS {
@@ -120,20 +120,8 @@ impl Ledger {
         Ok(ledger)
     }
 
-    fn bearer(&self) -> String {
-        format!("Bearer {}", self.server.target.token)
-    }
-
     fn post(&self, operations: &str) -> Result<String> {
-        let request = self.agent.post(format!("{}/v1/operations", self.server.target.url));
-        let mut reply = request.header("authorization", self.bearer()).send(operations)?;
-        Ok(reply.body_mut().read_to_string()?)
-    }
-
-    fn get(&self, path: &str) -> Result<Value> {
-        let request = self.agent.get(format!("{}{path}", self.server.target.url));
-        let mut reply = request.header("authorization", self.bearer()).call()?;
-        Ok(serde_json::from_str(&reply.body_mut().read_to_string()?)?)
+        Ok(String::from_utf8(self.api.call("POST", "/v1/operations", operations.as_bytes())?)?)
     }
 
     /// Sends operations that must all be applied, and be new.
@@ -169,7 +157,7 @@ impl Ledger {
 
     /// How much has arrived here from the first ledger.
     fn owed(&self) -> Result<i64> {
-        let channel = self.get("/v1/accounts/ledger%3Al0")?;
+        let channel = self.api.get("/v1/accounts/ledger%3Al0")?;
         Ok(-channel["balances"]["PTS"]["total"].as_str().unwrap_or("0").parse::<i64>()?)
     }
 
@@ -178,7 +166,7 @@ impl Ledger {
     }
 
     fn settle(&self) -> Result<()> {
-        let is_settled = || Ok(self.get("/v1/split/audit")?["settled"] == true);
+        let is_settled = || Ok(self.api.get("/v1/split/audit")?["settled"] == true);
         wait(Duration::from_millis(50), is_settled).context("the ledgers do not net to zero")
     }
 }

@@ -6,41 +6,33 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use bench::{Args, IdOrder, Protocol, Target};
+use anyhow::{Context, Result};
+use bench::{Args, IdOrder, Protocol};
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
-use serde_json::Value;
-use ureq::Agent;
+use serde_json::{Value, json};
 
 use super::measure::{Client, Database, ask_each};
 use super::set::{
     Answer, FILTER_CENTS, FILTER_KIND, PAGE_ROWS, Question, Set, YEARS_MS, account_number,
 };
-use crate::servers::Tallyhold;
+use crate::servers::{Api, Tallyhold};
 
 pub const ASSET: &str = "CNY";
 /// A little more than a row takes.
 const ROW_JSON_BYTES: usize = 200;
-const BUSY_PAUSE: Duration = Duration::from_millis(20);
 const WRITE_SECONDS: u64 = 10;
 /// Enough to keep both cores of a small machine busy.
 const HEAVY_READERS: usize = 2;
 
-pub struct Http {
-    agent: Agent,
-    url: String,
-    authorization: String,
-}
+pub struct Http(Api);
 
 pub fn start(binary: &Path, scratch: &Path) -> Result<Tallyhold> {
     with_asset(Tallyhold::start(binary, scratch)?)
 }
 
 pub fn with_asset(server: Tallyhold) -> Result<Tallyhold> {
-    server
-        .connect()?
-        .apply(&format!(r#"[{{"op":"define_asset","asset":"{ASSET}","scale":2}}]"#), 1)?;
+    server.api().apply_all([json!({"op": "define_asset", "asset": ASSET, "scale": 2})])?;
     Ok(server)
 }
 
@@ -48,9 +40,7 @@ impl Database for Tallyhold {
     type Client = Http;
 
     fn connect(&self) -> Result<Http> {
-        let agent = Agent::config_builder().proxy(None).build().new_agent();
-        let Target { url, token, .. } = &self.target;
-        Ok(Http { agent, url: url.clone(), authorization: format!("Bearer {token}") })
+        Ok(Http(self.api()))
     }
 
     fn restart(&mut self) -> Result<()> {
@@ -70,23 +60,6 @@ impl Database for Tallyhold {
 }
 
 impl Http {
-    fn apply(&self, operations: &str, count: usize) -> Result<()> {
-        let results = loop {
-            let request = self.agent.post(format!("{}/v1/operations", self.url));
-            match request.header("Authorization", &self.authorization).send(operations) {
-                Err(ureq::Error::StatusCode(503)) => std::thread::sleep(BUSY_PAUSE),
-                reply => break reply?.into_body().read_to_vec()?,
-            }
-        };
-        let applied = memchr::memmem::find_iter(&results, b"\"applied\"").count();
-        ensure!(
-            applied == count,
-            "not all were applied: {:.300}",
-            String::from_utf8_lossy(&results)
-        );
-        Ok(())
-    }
-
     /// Returns when the rows are on disk.
     pub fn record(&self, set: Set, numbers: impl Iterator<Item = u64> + Clone) -> Result<()> {
         let count = numbers.clone().count();
@@ -116,17 +89,16 @@ impl Http {
             json += row.memo;
             json += r#""}"#;
         }
-        self.apply(&(json + "]"), count)
+        self.0.apply((json + "]").as_bytes(), count)
     }
 
     /// A report on an account's ten years, and the time that it took.
     pub fn history(&self, account: u32, report: &str, more: &str) -> Result<(Value, Duration)> {
         let [from, to] = [YEARS_MS.start, YEARS_MS.end].map(Timestamp::from_millisecond);
-        let (url, account, from, to) = (&self.url, account_number(account), from?, to?);
-        let url = format!("{url}/v1/accounts/{account}/history{report}?from={from}&to={to}{more}");
+        let (account, from, to) = (account_number(account), from?, to?);
+        let path = format!("/v1/accounts/{account}/history{report}?from={from}&to={to}{more}");
         let began = Instant::now();
-        let reply = self.agent.get(url).header("Authorization", &self.authorization).call()?;
-        Ok((serde_json::from_slice(&reply.into_body().read_to_vec()?)?, began.elapsed()))
+        Ok((self.0.get(&path)?, began.elapsed()))
     }
 }
 
