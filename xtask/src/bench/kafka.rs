@@ -12,6 +12,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Produc
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use serde_json::{Value, json};
 
+use super::Setup;
 use super::table::{self, Goal, Line, Unit, grouped};
 use crate::servers::Tallyhold;
 
@@ -36,18 +37,14 @@ steps = [
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Time this `tallyhold` binary instead of building one.
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
     /// Run only these rows.
     #[arg(long, value_name = "ROW", value_enum, value_delimiter = ',')]
     only: Vec<Row>,
     /// Give the median of this many runs of each side.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
-    /// Where the server keeps its data. It must be on a real disk, or syncing costs nothing.
-    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
-    scratch: PathBuf,
+    #[command(flatten)]
+    setup: Setup,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -66,7 +63,7 @@ struct Session<'a> {
 struct Broker(MockCluster<'static, DefaultProducerContext>);
 
 pub fn run(options: &Options) -> Result<()> {
-    let binary = options.binary.as_ref().map_or_else(super::build, |it| Ok(it.canonicalize()?))?;
+    let binary = options.setup.binary()?;
     let session = Session { options, binary };
     println!("{}", table::HEADER);
     for row in <Row as clap::ValueEnum>::value_variants() {
@@ -206,7 +203,7 @@ impl Broker {
 
 impl Session<'_> {
     fn server(&self) -> Result<Tallyhold> {
-        Tallyhold::start(&self.binary, &self.options.scratch)
+        Tallyhold::start(&self.binary, &self.options.setup.scratch)
     }
 
     /// The median of each of a run's figures.

@@ -11,31 +11,30 @@ mod ours;
 mod peers;
 pub mod reconcile;
 mod rows;
+mod setup;
 pub mod shapes;
 pub mod sinks;
 pub mod split;
 mod table;
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use signal_hook::consts::TERM_SIGNALS;
 
 use crate::servers::output;
 use rows::{Row, Session};
+use setup::{Setup, build, existing};
 
 #[derive(clap::Args)]
 pub struct Options {
     /// A TigerBeetle binary. Without one, that peer is not run.
     #[arg(long, value_name = "PATH")]
     tigerbeetle: Option<PathBuf>,
-    /// Time this `tallyhold` binary instead of building one.
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
     /// Time only the peers.
     #[arg(long, conflicts_with = "binary")]
     peers_only: bool,
@@ -45,20 +44,15 @@ pub struct Options {
     /// Do a tenth of the work.
     #[arg(long)]
     quick: bool,
-    /// Where the servers keep their data. It must be on a real disk, or syncing costs nothing.
-    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
-    scratch: PathBuf,
+    #[command(flatten)]
+    setup: Setup,
 }
 
 /// Prints the table. A missed target is a result; a row that could not be measured is an error.
 pub fn run(options: &Options) -> Result<()> {
-    let scratch = existing(&options.scratch)?;
+    let scratch = existing(&options.setup.scratch)?;
     let tigerbeetle = options.tigerbeetle.as_ref().map(existing).transpose()?;
-    let binary = match &options.binary {
-        Some(path) => Some(existing(path)?),
-        None if options.peers_only => None,
-        None => Some(build()?),
-    };
+    let binary = if options.peers_only { None } else { Some(options.setup.binary()?) };
     let mut session = Session::new(binary, tigerbeetle, scratch, options.quick);
     let interrupted = catch_interrupts()?;
 
@@ -87,11 +81,6 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn existing(path: impl AsRef<Path>) -> Result<PathBuf> {
-    let path = path.as_ref();
-    path.canonicalize().with_context(|| format!("cannot find {}", path.display()))
-}
-
 /// Dying of a signal would leave gigabytes of data behind. Ctrl-C reaches the servers too, which
 /// ends the row at once; a signal to this process alone takes effect after the row.
 fn catch_interrupts() -> Result<Arc<AtomicBool>> {
@@ -100,20 +89,4 @@ fn catch_interrupts() -> Result<Arc<AtomicBool>> {
         signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
     }
     Ok(interrupted)
-}
-
-/// Builds the release `tallyhold`, and asks Cargo where it is.
-fn build() -> Result<PathBuf> {
-    let messages = output(
-        Command::new(env!("CARGO"))
-            .args(["build", "--release", "--package", "tallyhold"])
-            .arg("--message-format=json-render-diagnostics")
-            .current_dir(env!("CARGO_MANIFEST_DIR"))
-            .stderr(Stdio::inherit()),
-    )?;
-    let executable = messages.lines().find_map(|line| {
-        let message: serde_json::Value = serde_json::from_str(line).ok()?;
-        Some(message["executable"].as_str()?.into())
-    });
-    executable.context("Cargo built no executable")
 }

@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use bench::Args;
 
+use super::Setup;
 use super::table::{self, Goal, Line, Unit, grouped};
 use crate::servers::{Postgres, Tallyhold, new_folder, output};
 
@@ -19,18 +20,14 @@ const STATEMENTS: [&str; 2] = [
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Time this `tallyhold` binary instead of building one.
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
     /// Run only these rows.
     #[arg(long, value_name = "ROW", value_enum, value_delimiter = ',')]
     only: Vec<Row>,
     /// Do only this share of the work that the targets are set for.
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=1000))]
     percent: u64,
-    /// Where the servers keep their data. It must be on a real disk, or syncing costs nothing.
-    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
-    scratch: PathBuf,
+    #[command(flatten)]
+    setup: Setup,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -47,7 +44,7 @@ struct Session<'a> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let binary = options.binary.as_ref().map_or_else(super::build, |it| Ok(it.canonicalize()?))?;
+    let binary = options.setup.binary()?;
     let session = Session { options, binary };
     println!("{}", table::HEADER);
     for row in <Row as clap::ValueEnum>::value_variants() {
@@ -117,8 +114,8 @@ impl Session<'_> {
 
     fn servers(&self) -> Result<(Tallyhold, Postgres)> {
         let settings = [("shared_buffers", "512MB"), ("max_wal_size", "8GB")];
-        let postgres = Postgres::start(&self.options.scratch, &settings)?;
-        Ok((Tallyhold::start(&self.binary, &self.options.scratch)?, postgres))
+        let postgres = Postgres::start(&self.options.setup.scratch, &settings)?;
+        Ok((Tallyhold::start(&self.binary, &self.options.setup.scratch)?, postgres))
     }
 
     fn latency(&self) -> Result<Line> {
@@ -168,7 +165,7 @@ impl Session<'_> {
             Self::seconds_to_write(&mut server, &postgres, &mirror(&postgres.url()), events)?;
         expect_count(&postgres, "tallyhold_operations", events)?;
 
-        let folder = new_folder(&self.options.scratch, "copy")?;
+        let folder = new_folder(&self.options.setup.scratch, "copy")?;
         let psql = |command: fn(&str) -> String| {
             let mut psql = postgres.client("psql");
             psql.current_dir(folder.path()).args(["-Xq1", "--set=ON_ERROR_STOP=1"]);
@@ -213,7 +210,7 @@ impl Session<'_> {
 
         postgres.query(&reset)?;
         postgres.query("checkpoint")?;
-        let folder = new_folder(&self.options.scratch, "pgbench")?;
+        let folder = new_folder(&self.options.setup.scratch, "pgbench")?;
         let body = STATEMENTS.join(";\n").replace(":account", "'user-' || lpad(:id, 8, '0')");
         let script = folder.path().join("payment.sql");
         std::fs::write(&script, format!("begin;\n{body};\ncommit;\n\\set id :id + 1\n"))?;
@@ -238,7 +235,7 @@ impl Session<'_> {
         let (mut rates, mut peaks) = ([vec![], vec![]], [vec![], vec![]]);
         // In turns, so that a slow minute falls on both sides.
         for side in [0, 1, 1, 0, 0, 1, 1, 0, 0, 1] {
-            let mut server = Tallyhold::start(&self.binary, &self.options.scratch)?;
+            let mut server = Tallyhold::start(&self.binary, &self.options.setup.scratch)?;
             server.configure([&sink, ""][side])?;
             rates[side].push(bench::run(&args, &server.target)?.operations_per_second);
             peaks[side].push(server.process.memory_bytes("VmHWM")? as f64 / f64::from(1 << 20));

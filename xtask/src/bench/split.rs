@@ -1,12 +1,12 @@
 //! `cargo xtask bench-split`: what the map costs, and how fast payments pass between two ledgers.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use super::Setup;
 use super::table::{self, Goal, Line, Unit, grouped};
 use crate::servers::{Api, Tallyhold};
 
@@ -18,15 +18,11 @@ const SINGLES: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Time this `tallyhold` binary instead of building one.
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
     /// How many transfers each row sends.
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(20_000..=20_000_000))]
     transfers: u32,
-    /// Where the servers keep their data. It must be on a real disk, or syncing costs nothing.
-    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
-    scratch: PathBuf,
+    #[command(flatten)]
+    setup: Setup,
 }
 
 /// A server, and the accounts that it has.
@@ -38,9 +34,9 @@ struct Ledger {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let binary = options.binary.as_ref().map_or_else(super::build, |it| Ok(it.canonicalize()?))?;
+    let binary = options.setup.binary()?;
     let (start, count) =
-        (|| Tallyhold::start(&binary, &options.scratch), options.transfers as usize);
+        (|| Tallyhold::start(&binary, &options.setup.scratch), options.transfers as usize);
     let rate = |seconds: f64| Some(count as f64 / seconds);
 
     let whole = Ledger::open(start()?)?;

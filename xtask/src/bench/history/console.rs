@@ -9,7 +9,7 @@ use clap::value_parser;
 use super::measure::load;
 use super::ours;
 use super::set::{HEAVY, Set, account_number};
-use crate::bench::{build, existing};
+use crate::bench::{Setup, existing};
 
 const ACCOUNTS: u32 = 10_000;
 
@@ -18,12 +18,8 @@ pub struct Options {
     /// How many rows. One account has a tenth of them.
     #[arg(long, value_name = "COUNT", default_value_t = 5_000_000, value_parser = value_parser!(u64).range(1_000_000..=10_000_000_000))]
     rows: u64,
-    /// Time this `tallyhold` binary instead of building one.
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
-    /// Where the server keeps its data. It must be on a real disk.
-    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
-    scratch: PathBuf,
+    #[command(flatten)]
+    setup: Setup,
     /// The script that drives the browser. Run `npm ci` in its package first.
     #[arg(long, value_name = "PATH", default_value = "crates/console/browser/timings.js")]
     script: PathBuf,
@@ -31,8 +27,8 @@ pub struct Options {
 
 /// Prints the table. A page that shows an error is an error.
 pub fn run(options: &Options) -> Result<()> {
-    let (scratch, script) = (existing(&options.scratch)?, existing(&options.script)?);
-    let binary = options.binary.as_deref().map_or_else(build, existing)?;
+    let (scratch, script) = (existing(&options.setup.scratch)?, existing(&options.script)?);
+    let binary = options.setup.binary()?;
     let server = ours::start(&binary, &scratch)?;
     load(&server, Set { rows: options.rows, accounts: ACCOUNTS })?;
     let accounts = [HEAVY.account, ACCOUNTS / 2].map(|it| account_number(it).to_string());

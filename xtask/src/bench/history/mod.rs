@@ -10,14 +10,13 @@ mod ours;
 mod set;
 pub mod sharded;
 
-use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
 
 use super::table::{Goal, HEADER, Line, Unit, grouped};
-use super::{build, catch_interrupts, existing};
+use super::{Setup, catch_interrupts, existing};
 use crate::servers::MongoDb;
 use measure::{Figures, measure};
 use set::Set;
@@ -56,18 +55,14 @@ pub struct Options {
     /// Leave MongoDB out.
     #[arg(long)]
     no_peer: bool,
-    /// Time this `tallyhold` binary instead of building one.
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
-    /// Where the servers keep their data. It must be on a real disk.
-    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
-    scratch: PathBuf,
+    #[command(flatten)]
+    setup: Setup,
 }
 
 /// Prints the table, each line as soon as it is known. A wrong answer is an error.
 pub fn run(options: &Options) -> Result<()> {
-    let scratch = existing(&options.scratch)?;
-    let binary = options.binary.as_deref().map_or_else(build, existing)?;
+    let scratch = existing(&options.setup.scratch)?;
+    let binary = options.setup.binary()?;
     let interrupted = catch_interrupts()?;
     let begin = |database: &str, Set { rows, accounts }| {
         ensure!(!interrupted.load(Ordering::Relaxed), "interrupted");

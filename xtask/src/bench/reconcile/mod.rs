@@ -13,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 use bench::RespClient;
 use serde_json::Value;
 
+use super::Setup;
 use super::table::{Goal, HEADER, Line, Unit, grouped};
 use crate::servers::{Tallyhold, memory_bytes, new_folder, output};
 use files::{CHANNEL, Side};
@@ -25,18 +26,14 @@ const PAUSE_BETWEEN_PAYMENTS: Duration = Duration::from_millis(1);
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Time this `tallyhold` binary instead of building one.
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
     /// A Python that has the packages `duckdb` and `mt-940`. A peer that it lacks is not run.
     #[arg(long, value_name = "PATH", default_value = "python3")]
     python: PathBuf,
     /// Payments on each side. MT940 gets a twenty-fifth as many entries, and camt a fifth.
     #[arg(long, value_name = "COUNT", default_value_t = 5_000_000, value_parser = clap::value_parser!(u64).range(1_000..))]
     lines: u64,
-    /// Where the server and the files are kept. It must be on a real disk.
-    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
-    scratch: PathBuf,
+    #[command(flatten)]
+    setup: Setup,
 }
 
 struct Session<'a> {
@@ -47,8 +44,8 @@ struct Session<'a> {
 
 /// Prints the table. A missed target is a result; a wrong count is an error.
 pub fn run(options: &Options) -> Result<()> {
-    let binary = options.binary.as_ref().map_or_else(super::build, super::existing)?;
-    let folder = new_folder(&super::existing(&options.scratch)?, "statements")?;
+    let binary = options.setup.binary()?;
+    let folder = new_folder(&super::existing(&options.setup.scratch)?, "statements")?;
     let (session, interrupted) =
         (Session { options, binary, folder: folder.path() }, super::catch_interrupts()?);
     let mut lines = Vec::new();
