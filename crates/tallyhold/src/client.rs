@@ -31,7 +31,13 @@ const REPLY_BYTES_MAX: u64 = 1 << 30;
 #[command(next_help_heading = "Server")]
 pub struct ServerArgs {
     /// The server's HTTP address.
-    #[arg(long, global = true, env = "TALLYHOLD_URL", default_value = "http://127.0.0.1:7470")]
+    #[arg(
+        long,
+        global = true,
+        env = "TALLYHOLD_URL",
+        hide_env_values = true,
+        default_value = "http://127.0.0.1:7470"
+    )]
     pub url: String,
     /// The folder whose admin.token to use, unless TALLYHOLD_TOKEN is set.
     #[arg(long, global = true, env = "TALLYHOLD_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]

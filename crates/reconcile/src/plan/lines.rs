@@ -208,7 +208,7 @@ impl<'a> Matcher<'a> {
                 index,
                 line,
                 Cause::Repeated,
-                "its reference is on several lines".into(),
+                super::outcome::ON_SEVERAL_LINES.into(),
                 postings,
                 None,
             );

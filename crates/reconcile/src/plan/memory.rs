@@ -136,6 +136,11 @@ impl Memory {
         self.kept.insert(sequence);
     }
 
+    /// Whether a person has chosen to leave the posting of this sequence as it is.
+    pub fn is_kept(&self, sequence: u64) -> bool {
+        self.kept.contains(&sequence)
+    }
+
     /// The key of the line that a person matched to the posting of this sequence.
     pub fn line_matched_to(&self, sequence: u64) -> Option<&str> {
         let mut matches = self.matches.iter();

@@ -138,6 +138,19 @@ pub struct Case {
     pub book_as: Option<String>,
 }
 
+pub(super) const ON_SEVERAL_LINES: &str = "its reference is on several lines";
+
+impl Case {
+    /// Where several lines have one reference: the ledger's posting for it, if this line could be
+    /// the one that it stands for.
+    pub fn shared_posting(&self) -> Option<&Booked> {
+        let line = self.theirs.as_ref().filter(|_| self.message == ON_SEVERAL_LINES)?;
+        self.ours
+            .iter()
+            .find(|it| !it.reversed && it.amount == line.amount && it.asset == line.asset)
+    }
+}
+
 /// An operation to apply. It serialises as the JSON that the ledger takes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "op", rename_all = "snake_case")]

@@ -132,11 +132,19 @@ impl Reconciler {
     }
 
     fn open_differences(&self, channel: &str) -> Result<Vec<(CaseId, Difference)>> {
+        self.open_differences_if(channel, |_| true)
+    }
+
+    pub(super) fn open_differences_if(
+        &self,
+        channel: &str,
+        is_wanted: impl Fn(&Case) -> bool,
+    ) -> Result<Vec<(CaseId, Difference)>> {
         let filter = Filter { state: Some(State::Open), kind: Some(DIFFERENCE) };
         let (mut open, mut next) = (Vec::new(), Some(Sequence(0)));
         while let Some(after) = next {
             let page = self.0.cases.list(filter, after, PAGE_MAX)?;
-            for case in page.cases {
+            for case in page.cases.iter().filter(|case| is_wanted(case)) {
                 let difference: Difference = case.detail()?;
                 open.extend((difference.channel == channel).then_some((case.id, difference)));
             }

@@ -76,6 +76,10 @@ impl Reconciler {
         }
         let (line, posting) = (difference.found.theirs.as_ref(), difference.reversible());
         let dismissal = line.map(|line| Decided::Dismiss { line: line.key.clone() });
+        let shared = difference.found.shared_posting();
+        if let Some(shared) = shared.filter(|_| step.action == "book") {
+            desk.check_a_line_remains(shared)?;
+        }
         match (&*step.action, line, posting, &difference.found.book_as) {
             ("book", Some(line), replaced, Some(reference)) => desk.book(line, reference, replaced),
             ("match", Some(line), ..) => desk.pair(line, &difference.found.ours),
@@ -85,7 +89,8 @@ impl Reconciler {
                 Ok(format!("{} is reversed", posting.id))
             }
             ("dismiss", ..) => {
-                let kept = posting.map(|posting| Decided::Keep { sequence: posting.sequence });
+                let kept =
+                    posting.or(shared).map(|posting| Decided::Keep { sequence: posting.sequence });
                 desk.channel.decide(&step.by, dismissal.into_iter().chain(kept))?;
                 Ok("the ledger is left as it is".into())
             }
@@ -151,6 +156,25 @@ impl Desk<'_> {
             .map_err(|error| half_done(Some(result.clone()), error))?;
         Ok(replaced
             .map_or(result.clone(), |posting| format!("{result}, and {} is reversed", posting.id)))
+    }
+
+    /// One of a reference's lines is the posting that the ledger has. Booking them all would pay it twice.
+    fn check_a_line_remains(&self, posting: &Booked) -> Result<()> {
+        let (memory, sequence) = (self.channel.memory()?, posting.sequence);
+        if memory.line_matched_to(sequence).is_some() || memory.is_kept(sequence) {
+            return Ok(());
+        }
+        // That leaves out this case, and any other that is being booked at the same time.
+        let is_idle = |case: &Case| case.under_way().is_none();
+        let others = self.reconciler.open_differences_if(&self.channel.name, is_idle)?;
+        let mut shared = others.iter().filter_map(|(_, other)| other.found.shared_posting());
+        if shared.any(|other| other.sequence == sequence) {
+            return Ok(());
+        }
+        Err(invalid(format!(
+            "no other line is left for {}, so this one has been paid; match it",
+            posting.id
+        )))
     }
 
     fn pair(&mut self, line: &BankLine, shown: &[Booked]) -> Result<String> {

@@ -97,3 +97,19 @@ fn money_already_spent_is_a_case_to_reverse_later_or_to_dismiss() {
     bank.run(4, NOTHING, "");
     assert_eq!([bank.total("ada"), bank.total("bo")], ["0.00", "6.00"]);
 }
+
+#[test]
+fn of_the_lines_that_share_a_reference_one_is_left_for_its_posting() {
+    for (first, second) in [("book", "match"), ("match", "book"), ("dismiss", "book")] {
+        let bank = Bank::new();
+        bank.notify(2, &["A ada 10"]);
+        bank.run(2, &["A ada 10", "A ada 10"], "2 manual");
+        let [one, other] = &bank.open_cases()[..] else { panic!("two lines make two cases") };
+        assert!(bank.act(one, first, Value::Null).starts_with("done"));
+        if first == "book" {
+            assert!(bank.act(other, "book", Value::Null).ends_with("has been paid; match it"));
+        }
+        assert!(bank.act(other, second, Value::Null).starts_with("done"));
+        assert_eq!(bank.total("ada"), "20.00");
+    }
+}
