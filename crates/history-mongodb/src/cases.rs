@@ -61,6 +61,20 @@ impl Session {
         Ok(ids.iter().map(|id| found.contains(id)).collect())
     }
 
+    /// The metadata of the account or customer that `of` updates, if it updates one.
+    pub fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>> {
+        let metadata = match *of {
+            Action::UpdateAccount { account, .. } => {
+                self.account(account)?.and_then(|it| it.metadata)
+            }
+            Action::UpdateCustomer { customer } => {
+                self.customer(customer)?.and_then(|it| it.metadata)
+            }
+            _ => None,
+        };
+        Ok(metadata.map(Into::into))
+    }
+
     /// Writes cases, each at a tick of its own.
     pub fn put_cases(&self, head: &mut Head, cases: &mut [Case]) -> Result<()> {
         let statements = cases.iter_mut().map(|case| {
@@ -173,15 +187,6 @@ impl Venue for Acting<'_> {
     }
 
     fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Unfinished> {
-        let metadata = match *of {
-            Action::UpdateAccount { account, .. } => {
-                self.session.account(account)?.and_then(|it| it.metadata)
-            }
-            Action::UpdateCustomer { customer } => {
-                self.session.customer(customer)?.and_then(|it| it.metadata)
-            }
-            _ => None,
-        };
-        Ok(metadata.map(Into::into))
+        Ok(self.session.details(of)?)
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use connect::Fault;
 use kafka::{Booking, Destination, Message, Partition, Position, Positions, Source, Trouble};
-use model::Commands;
+use model::{Action, Commands};
 use mongodb::bson::doc;
 use mongodb::options::ReturnDocument;
 use serde::{Deserialize, Serialize};
@@ -93,6 +93,10 @@ impl Destination for Inlet {
     fn have_cases(&self, messages: &[Message<'_>]) -> Result<Vec<bool>, Fault> {
         let ids: Vec<_> = messages.iter().map(|message| case_id(&self.source, message)).collect();
         Ok(self.archive.session()?.have_cases(&ids)?)
+    }
+
+    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Fault> {
+        Ok(self.archive.session()?.details(of)?)
     }
 
     fn open_cases(&self) -> usize {

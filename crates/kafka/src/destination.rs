@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use connect::Fault;
-use model::{Commands, Operation, Problem, Receipt};
+use model::{Action, Commands, Operation, Problem, Receipt};
 use serde::{Deserialize, Serialize};
 
 use crate::Message;
@@ -37,6 +37,9 @@ pub trait Destination: Send + Sync {
     /// For each message, whether it has ever had a case. A replay leaves those to their cases, so
     /// that it cannot book what a person chose to skip.
     fn have_cases(&self, messages: &[Message<'_>]) -> Result<Vec<bool>, Fault>;
+
+    /// The metadata of the account or customer that `of` updates, if it updates one.
+    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Fault>;
 
     fn open_cases(&self) -> usize;
 }

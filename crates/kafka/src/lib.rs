@@ -29,7 +29,7 @@ mod source;
 pub use changes::write_changes;
 pub use config::{ConfigError, Format, Mistake, RuleConfig, SourceConfig};
 use connect::{Sink, SinkConfig};
-pub use debezium::details_revision;
+pub use debezium::is_overtaken;
 pub use destination::{Booking, Destination, Mark, Partition, Position, Positions, Trouble};
 pub use message::Message;
 #[cfg(feature = "client")]

@@ -7,7 +7,7 @@ use connect::Fault;
 use model::{Commands, Problem};
 
 use super::lanes::Lanes;
-use crate::{Booking, Destination, Message, Reader, SourceConfig, Trouble};
+use crate::{Booking, Destination, Format, Message, Reader, SourceConfig, Trouble, is_overtaken};
 
 /// The ledger's other clients wait while a batch is applied.
 const MESSAGES_MAX: usize = 4096;
@@ -69,6 +69,12 @@ impl Batch {
         Message { topic, partition, offset, timestamp_ms, key, payload }
     }
 
+    /// Whether an entry may have been read before.
+    fn is_again(&self, index: usize, lanes: &Lanes) -> bool {
+        let Entry { lane, offset, .. } = self.entries[index];
+        offset < lanes[lane].position().reached
+    }
+
     /// The operations of all its messages.
     pub fn read(
         &mut self,
@@ -86,11 +92,26 @@ impl Batch {
             if with_cases.next_if_eq(&index).is_some() || is_early {
                 continue;
             }
+            // By other rules an old change has a new id, and would undo the later ones for good.
+            let may_be_old = config.format == Format::Debezium && self.is_again(index, lanes);
+            let mut fault: Option<Fault> = None;
             let problems = reader.read(&message, &mut |operation| {
+                if may_be_old {
+                    match destination.details(&operation.action) {
+                        Ok(standing) if is_overtaken(operation, standing.as_deref()) => {
+                            return Ok(());
+                        }
+                        Ok(_) => {}
+                        Err(error) => fault = Some(error),
+                    }
+                }
                 destination.push(operation, &mut commands)?;
                 owners.push((!Reader::may_be_refused(config.format, operation)).then_some(index));
                 Ok(())
             });
+            if let Some(fault) = fault {
+                return Err(fault);
+            }
             if !problems.is_empty() {
                 self.problems.insert(index, problems);
             }
@@ -105,8 +126,7 @@ impl Batch {
         lanes: &Lanes,
         destination: &dyn Destination,
     ) -> Result<Vec<usize>, Fault> {
-        let is_again = |entry: &Entry| entry.offset < lanes[entry.lane].position().reached;
-        let again: Vec<_> = (0..self.len()).filter(|it| is_again(&self.entries[*it])).collect();
+        let again: Vec<_> = (0..self.len()).filter(|it| self.is_again(*it, lanes)).collect();
         if again.is_empty() {
             return Ok(again);
         }

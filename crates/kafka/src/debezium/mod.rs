@@ -3,7 +3,7 @@
 //! Debezium delivers at least once, and a copy has a new offset. So an operation takes its identity
 //! from the event's place in the database's log, and never from its place in the topic. A `record`
 //! has that as its revision, and the ledger keeps the highest. Details have it in their id, so a
-//! copy is a duplicate, and in their metadata, so that a case which is retried late can give way.
+//! copy is a duplicate, and in their metadata, so that a late retry or a replay can give way.
 
 mod position;
 mod schema;
@@ -11,8 +11,8 @@ mod schema;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use model::Problem;
 use model::wire::Field;
+use model::{Operation, Problem};
 use schema::Schemas;
 
 use crate::mapping::{
@@ -28,8 +28,13 @@ const CUSTOMER: &str = "update_customer";
 const REVISION: &str = "source_revision";
 
 /// The revision of the change event that an account's or a customer's metadata came from.
-pub fn details_revision(metadata: &str) -> Option<u64> {
+fn details_revision(metadata: &str) -> Option<u64> {
     Object::parse(metadata).ok()?.text(REVISION).ok()??.parse().ok()
+}
+
+/// Whether the `standing` metadata of what `operation` updates is from a later change event.
+pub fn is_overtaken(operation: &Operation<'_>, standing: Option<&str>) -> bool {
+    standing.and_then(details_revision) > operation.details.metadata.and_then(details_revision)
 }
 
 #[derive(Clone)]

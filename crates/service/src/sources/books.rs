@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use connect::Fault;
-use engine::Engine;
+use engine::{Engine, Unavailable};
 use kafka::{Booking, Destination, Message, Partition, Position, Positions, Source, Trouble};
 use model::{Action, Commands, Operation, Problem, Put};
 use serde::{Deserialize, Serialize};
@@ -44,6 +44,21 @@ fn book(engine: &Engine, sender: &Arc<str>, operations: Commands) -> Booking {
     Box::new(|| Ok(pending.wait().map_err(fault)?.receipts))
 }
 
+fn details(engine: &Engine, of: &Action<'_>) -> Result<Option<Box<str>>, Unavailable> {
+    let standing = match *of {
+        Action::UpdateAccount { account, .. } => {
+            let account = account.to_owned();
+            engine.read(move |ledger| ledger.account(&account)?.metadata)
+        }
+        Action::UpdateCustomer { customer } => {
+            let customer = customer.to_owned();
+            engine.read(move |ledger| ledger.customer(&customer)?.metadata)
+        }
+        _ => return Ok(None),
+    };
+    standing.wait()
+}
+
 /// The ledger, as a retry of a case needs it.
 pub(super) struct Ledger {
     pub engine: Engine,
@@ -69,18 +84,7 @@ impl Venue for Ledger {
     }
 
     fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Unfinished> {
-        let standing = match *of {
-            Action::UpdateAccount { account, .. } => {
-                let account = account.to_owned();
-                self.engine.read(move |ledger| ledger.account(&account)?.metadata)
-            }
-            Action::UpdateCustomer { customer } => {
-                let customer = customer.to_owned();
-                self.engine.read(move |ledger| ledger.customer(&customer)?.metadata)
-            }
-            _ => return Ok(None),
-        };
-        Ok(standing.wait()?)
+        Ok(details(&self.engine, of)?)
     }
 }
 
@@ -141,6 +145,10 @@ impl Destination for Books {
     fn have_cases(&self, messages: &[Message<'_>]) -> Result<Vec<bool>, Fault> {
         let ids: Vec<_> = messages.iter().map(|it| case_id(&self.source, it)).collect();
         self.service.cases().exist(&ids).map_err(fault)
+    }
+
+    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Fault> {
+        details(self.service.engine(), of).map_err(fault)
     }
 
     fn open_cases(&self) -> usize {

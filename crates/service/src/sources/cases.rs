@@ -4,7 +4,7 @@
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use kafka::{Booking, Format, Message, Partition, Reader, Source, Trouble, details_revision};
+use kafka::{Booking, Format, Message, Partition, Reader, Source, Trouble};
 use model::{Action, Commands, Operation, Problem};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -245,6 +245,6 @@ fn retry(
 
 /// Whether a later change event has set the details that this operation would set.
 fn is_overtaken(venue: &dyn Venue, operation: &Operation<'_>) -> Result<bool, Unfinished> {
-    let standing = venue.details(&operation.action)?.as_deref().and_then(details_revision);
-    Ok(standing > operation.details.metadata.and_then(details_revision))
+    let standing = venue.details(&operation.action)?;
+    Ok(kafka::is_overtaken(operation, standing.as_deref()))
 }

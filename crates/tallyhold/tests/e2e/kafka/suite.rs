@@ -33,6 +33,7 @@ on_each_broker! {
     a_skipped_message_is_not_booked_by_a_replay,
     every_compression_is_read,
     change_events_become_history_and_details,
+    a_replay_brings_no_old_details_back,
     every_change_is_published_in_order_through_crashes,
     a_restored_ledger_publishes_nothing,
 }
@@ -174,6 +175,26 @@ fn change_events_become_history_and_details(broker: &Broker) {
     assert_eq!(server.get("/v1/accounts/6222/history").1["entries"][0]["amount"], "-1.23");
     // The insert was retried after its update.
     assert_eq!(server.get("/v1/customers/7").1["metadata"]["name"], "Ada");
+}
+
+fn a_replay_brings_no_old_details_back(broker: &Broker) {
+    let source = broker.source() + "format = 'debezium'\n";
+    let ignore = "[[sources.in.rules]]\nwhen = { name = 'Draft' }\nignore = true\n";
+    let follow = "[[sources.in.rules]]\n\
+                  operation = { op = 'update_customer', customer = '{id}', metadata = '{$all}' }";
+    let event = |op: &str, lsn: u32, id: u32, name: &str| {
+        let source = json!({"connector": "postgresql", "table": "person", "lsn": lsn});
+        json!({"op": op, "source": source, "after": {"id": id, "name": name}}).to_string()
+    };
+    let mut server = start(&format!("{source}{ignore}{follow}"));
+    broker.send(0, [event("c", 10, 7, "Draft"), event("u", 20, 7, "Ada")]);
+    broker.send(0, [event("c", 30, 8, "Draft")]);
+    broker.committed(3);
+
+    configure(&mut server, &format!("{source}{follow}"));
+    replay(&server, 3);
+    assert_eq!(server.get("/v1/customers/7").1["metadata"]["name"], "Ada");
+    assert_eq!(server.get("/v1/customers/8").1["metadata"]["name"], "Draft");
 }
 
 pub fn pay(server: &Server, round: u32, count: u32) {
