@@ -5,7 +5,7 @@ use std::sync::Arc;
 use connect::Fault;
 use engine::{Engine, Unavailable};
 use kafka::{Booking, Destination, Message, Partition, Position, Positions, Source, Trouble};
-use model::{Action, Commands, Operation, Problem, Put};
+use model::{Action, Code, Commands, Operation, Problem, Put};
 use serde::{Deserialize, Serialize};
 
 use super::cases::{KIND, Venue, case_id, case_of};
@@ -13,6 +13,9 @@ use crate::blobs::{Blob, Blobs};
 use crate::cases::{Filter, Unfinished};
 use crate::split::{self, Map};
 use crate::{Service, documents};
+
+/// A batch takes no operation once it has this much, which leaves room for the largest atomic.
+const BATCH_BYTES_FULL: usize = Engine::SUBMISSION_BYTES_MAX / 8 * 3;
 
 pub(super) struct Books {
     service: Service,
@@ -117,6 +120,11 @@ impl Destination for Books {
     }
 
     fn push(&self, operation: &Operation<'_>, commands: &mut Commands) -> Result<(), Problem> {
+        // A batch that the ledger cannot take would be read again, and refused, for ever.
+        if commands.as_bytes().len() >= BATCH_BYTES_FULL {
+            let why = "the rules made too much of the messages read with this one; retry it";
+            return Err(Problem::new(Code::TooLarge, why));
+        }
         split::route(self.map(), operation, |it| commands.push(it))
     }
 
