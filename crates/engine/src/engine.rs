@@ -144,14 +144,6 @@ impl Engine {
         }
     }
 
-    /// Like [`Engine::enqueue`], but answers [`Unavailable::Busy`] rather than wait.
-    pub fn try_enqueue(&self, sender: &Arc<str>, commands: Commands) -> Pending<Answer> {
-        match self.0.room.clone().try_acquire_many_owned(self.weight(&commands)) {
-            Ok(room) => self.send(None, sender, commands, room),
-            Err(_) => Pending::failed(Unavailable::Busy),
-        }
-    }
-
     fn weight(&self, commands: &Commands) -> u32 {
         let bytes = commands.as_bytes().len();
         assert!(bytes <= Self::SUBMISSION_BYTES_MAX, "a submission of {bytes} bytes must be split");

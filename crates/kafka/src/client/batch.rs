@@ -1,10 +1,11 @@
 //! Messages that are booked together, kept until their results are known.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry as Slot;
 use std::ops::Range;
 
 use connect::Fault;
-use model::{Commands, Problem};
+use model::{Action, Commands, Operation, Problem};
 
 use super::lanes::Lanes;
 use crate::{Booking, Destination, Format, Message, Reader, SourceConfig, Trouble, is_overtaken};
@@ -29,6 +30,35 @@ struct Entry {
     timestamp_ms: Option<i64>,
     key: Option<Range<usize>>,
     payload: Option<Range<usize>>,
+}
+
+/// The metadata that a batch gives to accounts and to customers, which the destination has yet to see.
+#[derive(Default)]
+struct LatestDetails([BTreeMap<String, Option<Box<str>>>; 2]);
+
+impl LatestDetails {
+    /// Whether a change event may be booked. One from a snapshot, another partition or a replay may
+    /// be older than the details that stand, and would give an account back to its former owner.
+    fn admits(
+        &mut self,
+        operation: &Operation<'_>,
+        destination: &dyn Destination,
+    ) -> Result<bool, Fault> {
+        let (latest, name) = match operation.action {
+            Action::UpdateAccount { account, .. } => (&mut self.0[0], account),
+            Action::UpdateCustomer { customer } => (&mut self.0[1], customer),
+            _ => return Ok(true),
+        };
+        let standing = match latest.entry(name.into()) {
+            Slot::Occupied(known) => known.into_mut(),
+            Slot::Vacant(unknown) => unknown.insert(destination.details(&operation.action)?),
+        };
+        let is_latest = !is_overtaken(operation, standing.as_deref());
+        if is_latest {
+            *standing = operation.details.metadata.map(Into::into);
+        }
+        Ok(is_latest)
+    }
 }
 
 impl Batch {
@@ -86,22 +116,19 @@ impl Batch {
         let mut with_cases = self.with_cases(lanes, destination)?.into_iter().peekable();
         let start_ms = config.start_at.map(|time| time.as_millisecond());
         let (mut commands, mut owners) = (Commands::new(), std::mem::take(&mut self.owners));
+        let mut latest = LatestDetails::default();
         for index in 0..self.len() {
             let message = self.message(index, lanes);
             let is_early = message.timestamp_ms.zip(start_ms).is_some_and(|(at, start)| at < start);
             if with_cases.next_if_eq(&index).is_some() || is_early {
                 continue;
             }
-            // By other rules an old change has a new id, and would undo the later ones for good.
-            let may_be_old = config.format == Format::Debezium && self.is_again(index, lanes);
             let mut fault: Option<Fault> = None;
             let problems = reader.read(&message, &mut |operation| {
-                if may_be_old {
-                    match destination.details(&operation.action) {
-                        Ok(standing) if is_overtaken(operation, standing.as_deref()) => {
-                            return Ok(());
-                        }
-                        Ok(_) => {}
+                if config.format == Format::Debezium {
+                    match latest.admits(operation, destination) {
+                        Ok(true) => {}
+                        Ok(false) => return Ok(()),
                         Err(error) => fault = Some(error),
                     }
                 }

@@ -181,6 +181,19 @@ impl Rule {
             (Some(one @ Setting::Object(_)), false) => std::slice::from_ref(one),
             _ => return Err("give it either an operation, or ignore = true".into()),
         };
+        // An id made from a place in the list would change with the list, and a replay would pay again.
+        let lacks_id = |it: &Setting| {
+            let needs_none = ["open_account", "define_asset"].iter().any(|op| it["op"] == *op);
+            it.is_object() && !needs_none && it["id"].is_null() && it["reference"].is_null()
+        };
+        if source.format != Format::Debezium
+            && operations.len() > 1
+            && operations.iter().any(lacks_id)
+        {
+            return Err(
+                "give each operation of a list an id, or make them the steps of one atomic".into(),
+            );
+        }
         let encoding = |(field, text): (&String, &String)| {
             Ok((field.clone(), text.parse().map_err(|why| format!("types.{field}: {why}"))?))
         };

@@ -56,7 +56,9 @@ pub(super) fn descend<'a>(json: &'a str, step: &str) -> Result<Option<&'a str>, 
         let list: Vec<&RawValue> = serde_json::from_str(json).unwrap_or_default();
         return Ok(step.parse().ok().and_then(|index: usize| Some(list.get(index)?.get())));
     }
-    Object::parse(json).map_or(Ok(None), |object| object.get(step))
+    // Taken for absent, a plain `"fee": "0.30"` would book `fee.amount ?? 0` as nothing.
+    let no_object = |_| Failure(format!("what should hold {step:?} is not an object"));
+    if json == "null" { Ok(None) } else { Object::parse(json).map_err(no_object)?.get(step) }
 }
 
 /// The text of a JSON string.

@@ -91,6 +91,7 @@ fn a_rounded_quotient_agrees_with_whole_numbers() {
 fn what_cannot_be_worked_out_says_why() {
     for (expression, cause) in [
         ("missing + 1", "rule 1: memo: the message has no missing"),
+        ("a.amount ?? 0", "what should hold \"amount\" is not an object"),
         ("missing + none ?? 0", "the message has no missing"),
         ("legs.1.fee", "the message has no legs.1.fee"),
         ("side * 2", "\"buy\" is not a decimal"),
