@@ -12,10 +12,11 @@ use clap::ValueEnum;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
+use super::catch_interrupts;
 use super::ours::Ours;
 use super::peers::tigerbeetle;
+use super::setup::{Setup, existing};
 use super::table::{Goal, HEADER, Line, Unit, grouped, median};
-use super::{build, catch_interrupts, existing};
 use crate::servers::{Tallyhold, output};
 
 const FAILOVERS: usize = 7;
@@ -27,18 +28,14 @@ pub struct Options {
     /// A TigerBeetle binary. Without one, that peer is not run.
     #[arg(long, value_name = "PATH")]
     tigerbeetle: Option<PathBuf>,
-    /// Time this `tallyhold` binary instead of building one.
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    setup: Setup,
     /// Run only these rows.
     #[arg(long, value_name = "ROW", value_enum, value_delimiter = ',')]
     only: Vec<Row>,
     /// How many transfers go in batches. TigerBeetle's three files need 5 GB for each million.
     #[arg(long, value_name = "COUNT", default_value_t = 2_000_000)]
     transfers: u64,
-    /// Where the servers keep their data. It must be on a real disk, or syncing costs nothing.
-    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
-    scratch: PathBuf,
 }
 
 #[derive(ValueEnum, Clone, Copy, PartialEq, Eq)]
@@ -59,8 +56,7 @@ enum Via {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let binary = options.binary.as_ref().map_or_else(build, existing)?;
-    let ours = Ours { binary, scratch: existing(&options.scratch)? };
+    let ours = Ours { binary: options.setup.binary()?, scratch: existing(&options.setup.scratch)? };
     let (interrupted, mut lines) = (catch_interrupts()?, Vec::new());
     let chosen = |row: &&Row| options.only.is_empty() || options.only.contains(row);
     for row in Row::value_variants().iter().filter(chosen) {

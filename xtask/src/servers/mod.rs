@@ -7,6 +7,7 @@
 //! process *before* the folder in a struct, so that it stops before its files are removed.
 
 mod api;
+mod broker;
 mod mariadb;
 mod mongodb;
 mod mongos;
@@ -17,6 +18,7 @@ mod tallyhold;
 mod valkey;
 
 pub use api::Api;
+pub use broker::Broker;
 pub use mariadb::MariaDb;
 pub use mongodb::{MongoClient, MongoDb};
 pub use mongos::Mongos;

@@ -149,6 +149,10 @@ fn the_first_rule_that_matches_is_used() {
 fn a_mistake_in_a_rule_is_found_before_any_message() {
     for (rule, cause) in [
         ("", "rule 1: give it either an operation, or ignore = true"),
+        (
+            "operation = [{ op = 'reverse', id = 'r', of = 'x' }, { op = 'reverse', of = 'y' }]",
+            "give each operation of a list an id",
+        ),
         ("operation = { op = 'setle' }", "\"setle\" is not an operation"),
         (
             "operation = { op = 'atomic', steps = [{ op = 'settle', amout = '1' }] }",

@@ -14,7 +14,7 @@ use model::wire::{Arena, Fields};
 
 use super::Stage;
 use super::operations::{Operation, Shape};
-use crate::servers::{Tallyhold, output};
+use crate::servers::{Broker, Tallyhold, output};
 
 /// A batch ends at whichever of these it reaches first.
 const BATCH_STEPS: u64 = 8_000;
@@ -34,12 +34,18 @@ pub enum Interface {
     Library,
     /// `apply`
     Cli,
+    /// Kafka
+    Kafka,
 }
 
 impl Interface {
-    /// One call for each operation is too slow for the whole of a large run.
+    /// How much of a run it takes. Single calls are slow, and the mock broker keeps little.
     pub fn share_of(self, count: u64) -> u64 {
-        if self == Self::Single { count / 20 } else { count }
+        match self {
+            Self::Single => count / 20,
+            Self::Kafka => count / 8,
+            _ => count,
+        }
     }
 
     /// Steps a second, on a fresh ledger.
@@ -59,6 +65,7 @@ impl Interface {
             Self::Resp => resp(&server, operations, per_batch),
             Self::Library => library(&mut server, operations, per_batch),
             Self::Cli => cli(&server, operations),
+            Self::Kafka => kafka(&mut server, operations),
         };
         Ok((count * shape.steps()) as f64 / time?.as_secs_f64())
     }
@@ -187,4 +194,26 @@ fn cli(server: &Tallyhold, operations: impl Iterator<Item = Operation>) -> Resul
     let began = Instant::now();
     output(server.cli().arg("apply").arg(path).stdout(Stdio::null()))?;
     Ok(began.elapsed())
+}
+
+/// From the server's start, so the time includes its connecting to the broker.
+fn kafka(server: &mut Tallyhold, operations: impl Iterator<Item = Operation>) -> Result<Duration> {
+    let keyed =
+        |(key, operation): (u64, Operation)| (key.to_string().into(), operation.json().into());
+    let (broker, messages): (_, Vec<_>) =
+        (Broker::start()?, (0..).zip(operations).map(keyed).collect());
+    broker.produce(messages.iter())?;
+    server.configure(&broker.source())?;
+    let (api, began) = (server.api(), Instant::now());
+    loop {
+        let source = api.get("/v1/sources")?["sources"][0].take();
+        ensure!(
+            source["cases"] == 0 && began.elapsed() < super::PATIENCE,
+            "it has failed: {source}"
+        );
+        if source["messages"] == messages.len() {
+            return Ok(began.elapsed());
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
 }

@@ -16,14 +16,14 @@ use interfaces::Interface;
 use operations::Shape;
 use scenes::Scene;
 
+use super::setup::Setup;
 use super::table::grouped;
 use crate::servers::Tallyhold;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Time this `tallyhold` binary instead of building one.
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    setup: Setup,
     /// Send only these shapes of operation.
     #[arg(long, value_name = "SHAPE", value_enum, value_delimiter = ',')]
     shapes: Vec<Shape>,
@@ -36,11 +36,9 @@ pub struct Options {
     /// Do only this share of the work.
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=1000))]
     percent: u64,
-    /// Where the servers keep their data. It must be on a real disk, or syncing costs nothing.
-    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
-    scratch: PathBuf,
 }
 
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(300);
 /// The small size is the large one divided by this.
 const SMALL_DIVISOR: u64 = 100;
 
@@ -67,8 +65,7 @@ fn title(choice: &impl ValueEnum) -> String {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let binary = options.binary.as_ref().map_or_else(super::build, |it| Ok(it.canonicalize()?))?;
-    let stage = Stage { binary, scratch: options.scratch.clone() };
+    let stage = Stage { binary: options.setup.binary()?, scratch: options.setup.scratch.clone() };
     let sizes =
         |large: u64| [large / SMALL_DIVISOR, large].map(|it| (it * options.percent / 100).max(1));
     let wants_shapes = !options.shapes.is_empty() || !options.interfaces.is_empty();

@@ -9,12 +9,10 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Stage;
 use super::operations::{ACCOUNTS, Shape, some_past_time};
+use super::{PATIENCE, Stage};
 use crate::bench::table::grouped;
-use crate::servers::{Api, Tallyhold, output};
-
-const PATIENCE: Duration = Duration::from_secs(600);
+use crate::servers::{Api, Broker, MariaDb, MongoDb, Postgres, Tallyhold, output};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Scene {
@@ -28,6 +26,8 @@ pub enum Scene {
     Customer,
     /// open cases
     Cases,
+    /// transfers, with every sink on
+    Sinks,
 }
 
 /// What was timed, and its figure.
@@ -46,7 +46,7 @@ impl Scene {
             Self::Usual | Self::Expiry => 5_000_000,
             Self::Holds => 1_000_000,
             Self::Customer => 2_000_000,
-            Self::Cases => 100_000,
+            Self::Cases | Self::Sinks => 100_000,
         }
     }
 
@@ -60,6 +60,7 @@ impl Scene {
             Self::Holds => play.holds(),
             Self::Customer => play.customer(),
             Self::Cases => play.cases(),
+            Self::Sinks => play.sinks(stage),
         }?;
         Ok(play.figures)
     }
@@ -237,6 +238,40 @@ impl Play {
         }
         let statement = "/v1/customers/firm/history/statement?from=2016-01-01&to=2025-12-31";
         self.rate("a statement as CSV", |play| play.api.call("GET", statement, b"").map(drop))
+    }
+
+    fn sinks(&mut self, Stage { scratch, .. }: &Stage) -> Result<()> {
+        let (postgres, mariadb) = (Postgres::start(scratch, &[])?, MariaDb::start(scratch)?);
+        let (mongodb, broker) = (MongoDb::start(scratch, true)?, Broker::start()?);
+        let urls = [postgres.url(), mariadb.url(), mongodb.url(), "sqlite:books.db".into()];
+        let mirrors =
+            (0..).zip(urls).map(|(number, url)| format!("[sinks.s{number}]\nurl = '{url}'\n"));
+        self.server.configure(&(mirrors.collect::<String>() + &broker.sink()))?;
+        self.api = self.server.api();
+        let have_caught_up = |play: &Self| {
+            let sinks = play.api.get("/v1/sinks")?["sinks"].take();
+            let is_level = |sink: &Value| sink["state"] == "running" && sink["lag"] == 0;
+            anyhow::Ok(sinks.as_array().context("there are no sinks")?.iter().all(is_level))
+        };
+        let catch_up = |play: &Self| {
+            let began = Instant::now();
+            while !have_caught_up(play)? {
+                ensure!(
+                    began.elapsed() < PATIENCE,
+                    "a sink is stuck: {}",
+                    play.api.get("/v1/sinks")?
+                );
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            Ok(())
+        };
+        catch_up(self)?;
+        let count = self.count;
+        let transfers: Vec<_> =
+            (0..count).map(|it| Shape::Plain.operation(it, count).json()).collect();
+        self.rate("booking, on one connection", |play| play.api.apply_all(&transfers))?;
+        self.rate("the rest, into the slowest of the five", catch_up)?;
+        self.crash()
     }
 
     fn cases(&mut self) -> Result<()> {
