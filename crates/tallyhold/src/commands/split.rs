@@ -34,6 +34,7 @@ pub struct Args {
 enum Action {
     /// Say which ledger has each of these accounts, whether or not it has been opened.
     Owner {
+        /// The accounts' names.
         #[arg(required = true, value_name = "ACCOUNT")]
         accounts: Vec<String>,
     },

@@ -26,6 +26,7 @@ fn any_node_takes_calls_and_a_killed_leader_loses_nothing() {
     let receipt = attach(&cluster[second], "receipt", "paid in full");
     assert_eq!(cluster[leader].metric("cluster_leader"), 1.0);
     assert_eq!(cluster[second].metric("cluster_leader"), 0.0);
+    cluster[leader].has_the_metrics_of_alerts("tallyhold_cluster_");
     let freeze = json!({"op": "freeze", "id": "h", "account": "ada", "asset": "USD", "amount": 7, "ttl_seconds": 1});
     book(&cluster[leader], &freeze);
 
@@ -64,7 +65,9 @@ fn a_leader_without_a_majority_acknowledges_nothing_and_shows_no_balance() {
         assert!(status == 503 && advice.iter().any(|it| message.contains(it)), "{error}");
         assert_eq!([read, tokens].map(|it| it.join().unwrap().0), [503; 2]);
     });
-    assert_eq!(cluster[leader].get("/healthz").1["code"], "no_leader");
+    eventually("no leader", || {
+        (cluster[leader].get("/healthz").1["code"] == "no_leader").then_some(())
+    });
     assert!(cluster[leader].cli(&["cluster"]).stdout.contains("No leader"));
 
     [second, third].iter().for_each(|&id| cluster[id].signal(Signal::CONT));

@@ -257,6 +257,19 @@ impl Server {
         value.unwrap_or_else(|| panic!("no {series} in {text}")).parse().unwrap()
     }
 
+    /// Checks that it gives each metric with this prefix that the example alerts use.
+    #[track_caller]
+    pub fn has_the_metrics_of_alerts(&self, prefix: &str) {
+        let (metrics, rules) =
+            (self.get("/metrics").1, include_str!("../../../../../deploy/alerts.yml"));
+        let words = rules.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+        let names: Vec<_> = words.filter(|word| word.starts_with(prefix)).collect();
+        assert!(!names.is_empty());
+        for name in names {
+            assert!(metrics.as_str().unwrap().contains(&format!("# TYPE {name} ")), "{name}");
+        }
+    }
+
     /// Sends an operation that must be applied.
     #[track_caller]
     pub fn apply(&self, operation: Value) {

@@ -103,6 +103,7 @@ fn both_ports_refuse_with_the_owners_address() {
     east.apply(transfer("r", "ada", "di", 1));
     assert_eq!(east.metric(r#"split_lag_events{ledger="west"}"#), 1.0);
     assert_eq!(east.metric(r#"split_delivered_total{ledger="west"}"#), 1.0);
+    east.has_the_metrics_of_alerts("tallyhold_split_");
     assert!(east.cli(&["split"]).success().contains("cannot reach the ledger west"));
     east.cli(&["audit"]).failure("cannot reach the ledger west");
 
