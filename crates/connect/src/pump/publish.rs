@@ -100,7 +100,14 @@ impl Publisher<'_> {
 
     async fn find(&self) -> Result<Option<Bookmark>> {
         let text = self.watch(self.stream.bookmark()).await?;
-        let foreign = |_| SinkError::Unfit("the topic has a bookmark that no sink wrote".into());
+        let why = match text.as_deref() {
+            Some("") => {
+                "the group's offset has no metadata, which is where the sink keeps its place; \
+                         the broker does not store that, or something else has used the group"
+            }
+            _ => "the topic has a bookmark that no sink wrote",
+        };
+        let foreign = |_| SinkError::Unfit(why.into());
         text.map(|text| serde_json::from_str(&text).map_err(foreign)).transpose()
     }
 
