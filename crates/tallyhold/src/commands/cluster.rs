@@ -62,7 +62,10 @@ enum Action {
     },
     /// Remove a node. Stop it afterwards.
     #[command(after_help = EXAMPLES)]
-    Remove { node: NodeId },
+    Remove {
+        /// The node's number.
+        node: NodeId,
+    },
     /// Pass the lead to another node, after answering every call that has been accepted.
     #[command(after_help = EXAMPLES)]
     Handover {
