@@ -74,6 +74,8 @@ pub struct Fields<'a> {
     given: u32,
     /// Which values are JSON rather than plain text.
     json: u32,
+    /// An atomic's steps, if they were given apart and not as JSON.
+    steps: Option<&'a [Fields<'a>]>,
     /// The first thing that the source found wrong.
     pub(super) problem: Option<Problem>,
 }
@@ -86,7 +88,7 @@ impl<'a> Fields<'a> {
 
     #[inline]
     pub fn clear(&mut self) {
-        (self.given, self.json, self.problem) = (0, 0, None);
+        (self.given, self.json, self.steps, self.problem) = (0, 0, None, None);
     }
 
     /// Gives a field as plain text: `12.50`, `true`, a name, or for `metadata` an object's JSON.
@@ -108,6 +110,13 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// Gives `steps` as the fields of each step, for a source that has no JSON of them.
+    #[inline]
+    pub fn set_steps(&mut self, steps: &'a [Fields<'a>]) {
+        self.set(Field::Steps, "");
+        self.steps = Some(steps);
+    }
+
     #[cold]
     fn given_twice(&mut self, field: Field) {
         self.fail(Problem::new(Code::InvalidField, format!("{} is given twice", field.name())));
@@ -118,7 +127,7 @@ impl<'a> Fields<'a> {
     }
 
     #[inline]
-    fn has(&self, field: Field) -> bool {
+    pub(super) fn has(&self, field: Field) -> bool {
         self.given & field.bit() != 0
     }
 
@@ -237,6 +246,12 @@ impl<'a> Reader<'a> {
             return Ok(vec![self.text(field)?]);
         }
         self.list(field)?.into_iter().map(|name| self.unquote(field, name)).collect()
+    }
+
+    /// What [`Fields::set_steps`] gave.
+    pub fn given_steps(&mut self) -> Option<&'a [Fields<'a>]> {
+        self.unread &= !Field::Steps.bit();
+        self.fields.steps
     }
 
     /// The JSON of each element of a list.

@@ -7,6 +7,8 @@
 //! Every other value, and the wording of errors, is left to `serde_json`, which takes three times
 //! as long over those simple parts.
 
+use std::borrow::Cow;
+
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
@@ -50,6 +52,33 @@ pub fn read_json<'a>(
         return Err(Problem::new(Code::TooLarge, message));
     }
     Ok(Shape::List)
+}
+
+/// Visits the name and the JSON of each member of any one object.
+///
+/// An error means that the text is no such thing, and whatever was visited must be dropped.
+#[inline]
+pub fn read_object<'a>(
+    json: &'a str,
+    mut visit: impl FnMut(Cow<'a, str>, &'a str),
+) -> Result<(), Problem> {
+    let mut cursor = Cursor { json, at: 0 };
+    if !cursor.take(b'{') {
+        let read = cursor.value().map(drop);
+        return cursor
+            .finish(read)
+            .and(Err(Problem::new(Code::InvalidJson, "this is no JSON object")));
+    }
+    let read = cursor.members(b'}', |cursor| {
+        let name = cursor.name()?;
+        let value = match cursor.plain_string() {
+            Some(text) => &json[cursor.at - text.len() - 2..cursor.at],
+            None => cursor.value()?,
+        };
+        visit(name, value);
+        Some(())
+    });
+    cursor.finish(read)
 }
 
 impl<'a> Fields<'a> {
@@ -122,22 +151,27 @@ impl<'a> Cursor<'a> {
         Some(value.get())
     }
 
+    /// The name of the next member, and steps over its colon.
+    #[inline(always)]
+    fn name(&mut self) -> Option<Cow<'a, str>> {
+        let name = match self.plain_string() {
+            Some(name) => Cow::Borrowed(name),
+            None => {
+                let json = self.value().filter(|json| json.starts_with('"'))?;
+                serde_json::from_str(json).map_or(Cow::Borrowed(json), Cow::Owned)
+            }
+        };
+        self.take(b':').then_some(name)
+    }
+
     fn operation(&mut self, fields: &mut Fields<'a>) -> Option<()> {
         if !self.take(b'{') {
             fields.fail(Problem::new(Code::InvalidJson, "an operation must be a JSON object"));
             return self.value().map(drop);
         }
         self.members(b'}', |cursor| {
-            let field = match cursor.plain_string() {
-                Some(name) => Field::named(name).or_else(|| unknown(fields, name)),
-                None => {
-                    let json = cursor.value().filter(|json| json.starts_with('"'))?;
-                    let name = serde_json::from_str(json).unwrap_or_else(|_| json.to_owned());
-                    Field::named(&name).or_else(|| unknown(fields, &name))
-                }
-            };
-            cursor.take(b':').then_some(())?;
-            match field {
+            let name = cursor.name()?;
+            match Field::named(&name).or_else(|| unknown(fields, &name)) {
                 // Their plain text is JSON, so a string must keep its quotes to be told apart.
                 Some(field @ (Field::Metadata | Field::Steps)) => {
                     fields.set_json(field, cursor.value()?)

@@ -12,5 +12,5 @@ mod show;
 pub use bumpalo::Bump as Arena;
 pub use compare::difference;
 pub use fields::{Field, Fields};
-pub use json::{Shape, read_json};
+pub use json::{Shape, read_json, read_object};
 pub use show::{OperationJson, Value, visit_fields};

@@ -16,6 +16,19 @@ impl Fields<'_> {
     pub fn operation<'s>(&'s self, arena: &'s Bump) -> Result<Operation<'s>, Problem> {
         parse(self, arena, false)
     }
+
+    /// Whether the operation needs an id, and has neither that nor a reference to make one from.
+    #[inline]
+    pub fn lacks_id(&self, arena: &Bump) -> bool {
+        !self.has(F::Id)
+            && !self.has(F::Reference)
+            && Reader::new(self, arena).text(F::Op).is_ok_and(needs_id)
+    }
+}
+
+/// The others are known by the name of what they make.
+fn needs_id(op: &str) -> bool {
+    !matches!(op, "define_asset" | "open_account")
 }
 
 fn parse<'a>(fields: &'a Fields<'a>, arena: &'a Bump, is_step: bool) -> Read<Operation<'a>> {
@@ -146,11 +159,11 @@ impl<'a> Reader<'a> {
             return Ok(id.unwrap_or_default());
         }
         let Some(channel) = action.payment_channel() else {
-            return match (id, action) {
-                (Some(id), _) => Ok(id),
-                (None, Action::DefineAsset { .. } | Action::OpenAccount { .. }) => Ok(""),
-                (None, _) if self.has(F::Reference) => Err(Problem::missing("channel")),
-                (None, _) => Err(Problem::missing("id")),
+            return match id {
+                Some(id) => Ok(id),
+                None if !needs_id(action.name()) => Ok(""),
+                None if self.has(F::Reference) => Err(Problem::missing("channel")),
+                None => Err(Problem::missing("id")),
             };
         };
         let reference = self.text(F::Reference)?;
@@ -209,17 +222,28 @@ impl<'a> Reader<'a> {
     }
 
     fn steps(&mut self) -> Read<Vec<Operation<'a>>> {
-        let steps = self.list(F::Steps)?;
-        check_step_count(steps.len())?;
         let arena = self.arena;
-        let step = |json: &'a str| {
+        if let Some(steps) = self.given_steps() {
+            return parse_steps(steps, |fields| parse(fields, arena, true));
+        }
+        parse_steps(&self.list(F::Steps)?, |json| {
             let mut fields = Fields::new();
             fields.read_json(json)?;
             // The arena never drops what it holds, so nothing that owns memory may go in.
             fields.problem.take().map_or(Ok(()), Err)?;
             parse(arena.alloc(fields), arena, true)
-        };
-        let numbered = steps.into_iter().enumerate();
-        numbered.map(|(index, json)| step(json).map_err(|problem| problem.in_step(index))).collect()
+        })
     }
+}
+
+fn parse_steps<'s, 'a, T>(
+    steps: &'s [T],
+    parse: impl Fn(&'s T) -> Read<Operation<'a>>,
+) -> Read<Vec<Operation<'a>>> {
+    check_step_count(steps.len())?;
+    let mut parsed = Vec::with_capacity(steps.len());
+    for (index, step) in steps.iter().enumerate() {
+        parsed.push(parse(step).map_err(|problem| problem.in_step(index))?);
+    }
+    Ok(parsed)
 }

@@ -3,6 +3,7 @@
 mod amounts;
 mod bad_input;
 mod operations;
+mod parts;
 mod strategies;
 
 use proptest::test_runner::{Config, RngSeed};
