@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use journal::{Journal, JournalError};
-use store::{Flush, Flushed, Merged, StoreError};
+use store::{Flush, Flushed, Index, Merged, StoreError};
 
 use crate::engine::Gauges;
 use crate::folder::Folder;
@@ -18,8 +18,6 @@ const SEAL_AFTER: Duration = Duration::from_millis(200);
 const REST_AFTER: Duration = Duration::from_secs(1);
 /// How often the disk's free space is read, and work that found it full is tried again.
 const DISK_CHECK_EVERY: Duration = Duration::from_millis(250);
-/// Well above what a posting takes in a segment.
-const MERGE_ROOM_PER_ROW_BYTES: u64 = 32;
 
 /// A checkpoint rewrites every page of the state that has changed, which among millions of accounts
 /// is all of them. So it then waits for this many times their size in events, up to a limit.
@@ -27,8 +25,8 @@ const EVENTS_PER_STATE_BYTE: usize = 4;
 const CHECKPOINT_GROWTH_MAX: usize = 8;
 
 const FLUSH_NICENESS: i32 = 5;
-/// Only queries gain by a merge, so it takes the time that is left over.
-const MERGE_NICENESS: i32 = 19;
+/// Only queries gain by a merge of postings, so it takes the time that is left over.
+const POSTINGS_NICENESS: i32 = 19;
 
 /// The log that checkpoints shorten: the folder's own, or a cluster's.
 pub(crate) trait Log {
@@ -62,6 +60,8 @@ impl Log for Journal {
 /// The flush is handed back only if it failed.
 type FlushResult = Result<Flushed, Box<(Flush, StoreError)>>;
 
+type MergeResult = Result<Option<Merged>, StoreError>;
+
 enum Flushing {
     No,
     Running(JoinHandle<FlushResult>),
@@ -75,7 +75,8 @@ pub(crate) struct Upkeep {
     flushing: Flushing,
     /// The latest attempt at a flush found the disk full.
     flush_lacked_room: bool,
-    merging: Option<JoinHandle<Result<Option<Merged>, StoreError>>>,
+    /// At most one for each index.
+    merging: Vec<(Index, JoinHandle<MergeResult>)>,
     give_up_merge: Arc<AtomicBool>,
     /// The last batch in the last flush that was started.
     flushed_index: Option<u64>,
@@ -93,7 +94,7 @@ impl Upkeep {
             gauges,
             flushing: Flushing::No,
             flush_lacked_room: false,
-            merging: None,
+            merging: Vec::new(),
             give_up_merge: Arc::default(),
             flushed_index: None,
             checkpoint_bytes: options.checkpoint_bytes,
@@ -135,15 +136,13 @@ impl Upkeep {
         {
             self.await_flush(machine, log)?;
         }
-        if self.merging.as_ref().is_some_and(JoinHandle::is_finished) {
-            self.await_merge(machine)?;
-        }
+        self.await_merges(machine, JoinHandle::is_finished)?;
 
         if self.disk_checked.is_none_or(|checked| now - checked >= DISK_CHECK_EVERY) {
             self.disk_checked = Some(now);
             self.free_bytes = folder.free_bytes().unwrap_or(u64::MAX);
             self.retry_flush();
-            self.start_merge(machine);
+            Index::ALL.into_iter().for_each(|index| self.start_merge(machine, index));
         }
         if matches!(self.flushing, Flushing::No) && self.flush_is_due(machine, log, idle) {
             self.start_flush(machine, log);
@@ -208,22 +207,28 @@ impl Upkeep {
         Ok(())
     }
 
-    fn start_merge(&mut self, machine: &mut Machine) {
-        if self.merging.is_none()
-            && let Some(merge) = machine.store_mut().start_merge()
-            && self.free_bytes
-                >= self.options.disk_reserve_bytes + merge.rows() * MERGE_ROOM_PER_ROW_BYTES
+    fn start_merge(&mut self, machine: &mut Machine, index: Index) {
+        if self.merging.iter().all(|(other, _)| *other != index)
+            && let Some(merge) = machine.store_mut().start_merge(index)
+            && self.free_bytes >= self.options.disk_reserve_bytes + merge.room_bytes()
         {
+            let niceness = if index == Index::Ids { FLUSH_NICENESS } else { POSTINGS_NICENESS };
             let give_up = self.give_up_merge.clone();
-            self.merging = Some(spawn("merge", MERGE_NICENESS, move || merge.run(&give_up)));
+            self.merging.push((index, spawn("merge", niceness, move || merge.run(&give_up))));
         }
     }
 
-    fn await_merge(&mut self, machine: &mut Machine) -> Result<(), EngineError> {
-        match self.merging.take().map(join) {
-            Some(Ok(Some(merged))) => machine.store_mut().finish_merge(merged),
-            None | Some(Ok(None) | Err(StoreError::Full)) => {}
-            Some(Err(error)) => return Err(error.into()),
+    fn await_merges(
+        &mut self,
+        machine: &mut Machine,
+        which: impl Fn(&JoinHandle<MergeResult>) -> bool,
+    ) -> Result<(), EngineError> {
+        for (_, thread) in self.merging.extract_if(.., |(_, thread)| which(thread)) {
+            match join(thread) {
+                Ok(Some(merged)) => machine.store_mut().finish_merge(merged),
+                Ok(None) | Err(StoreError::Full) => {}
+                Err(error) => return Err(error.into()),
+            }
         }
         Ok(())
     }
@@ -233,7 +238,7 @@ impl Upkeep {
     pub fn finish(&mut self, machine: &mut Machine, log: &mut impl Log) -> Result<(), EngineError> {
         log.seal()?;
         self.give_up_merge.store(true, Relaxed);
-        self.await_merge(machine)?;
+        self.await_merges(machine, |_| true)?;
         self.give_up_merge.store(false, Relaxed);
         self.await_flush(machine, log)?;
         // That flush may have found the disk full, and there may be room by now.
@@ -251,7 +256,7 @@ impl Drop for Upkeep {
     /// No thread may still be writing to the folder once it is unlocked.
     fn drop(&mut self) {
         self.give_up_merge.store(true, Relaxed);
-        drop(self.merging.take().map(JoinHandle::join));
+        self.merging.drain(..).for_each(|(_, thread)| drop(thread.join()));
         if let Flushing::Running(thread) = std::mem::replace(&mut self.flushing, Flushing::No) {
             drop(thread.join());
         }

@@ -89,8 +89,13 @@ impl<const TAG_BITS: u32> Slots<TAG_BITS> {
         self.len -= 1;
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = u64> {
-        self.shards.iter().flat_map(Shard::entries)
+    /// The entries in rising order.
+    pub fn sorted(&self) -> impl Iterator<Item = u64> {
+        self.shards.iter().flat_map(|shard| {
+            let mut entries = Vec::from_iter(shard.entries());
+            entries.sort_unstable();
+            entries
+        })
     }
 }
 
@@ -117,7 +122,7 @@ mod tests {
                     slots.remove(entry);
                 }
             }
-            assert_eq!((slots.len(), slots.entries().collect()), (set.len(), set), "seed {seed}");
+            assert!(slots.len() == set.len() && slots.sorted().eq(set), "seed {seed}");
         }
     }
 }

@@ -6,9 +6,9 @@ use model::Sequence;
 
 use crate::error::Result;
 use crate::events::Unflushed;
-use crate::ids::{Filter, Growing, IdsFlush, Sealed};
-use crate::mark::{MARK_KEY, Mark, recent_ids_name};
-use crate::postings::{Recent, Segment, SegmentLabel};
+use crate::ids::{Generation, Growing, IdsFlush};
+use crate::mark::{Label, MARK_KEY, Mark, recent_ids_name};
+use crate::postings::{Recent, Segment};
 use crate::{Checkpoint, Options, Shelf, Shelves};
 
 /// A key of the ledger's state with its new value, or `None` to remove it.
@@ -19,8 +19,10 @@ pub struct Flush {
     pub(crate) shelves: Arc<dyn Shelves>,
     pub(crate) options: Options,
     pub(crate) events: (Arc<dyn Shelf>, Arc<Unflushed>),
-    pub(crate) ids: (Arc<dyn Shelf>, IdsFlush),
-    pub(crate) postings: (SegmentLabel, Arc<Recent>),
+    pub(crate) ids: IdsFlush,
+    pub(crate) postings: Arc<Recent>,
+    /// That of the parts which it adds to the indexes.
+    pub(crate) number: u64,
     pub(crate) state: (Arc<dyn Shelf>, Vec<Change>),
     /// The sequence of the mark before.
     pub(crate) after: Sequence,
@@ -35,7 +37,7 @@ pub struct Flush {
 /// A finished [`Flush`], for [`Store::finish_flush`](crate::Store::finish_flush).
 pub struct Flushed {
     pub(crate) segment: Option<Segment>,
-    pub(crate) generation: Option<(Sealed, Filter)>,
+    pub(crate) generation: Option<Generation>,
     /// The log up to here is no longer needed.
     pub checkpoint: Checkpoint,
 }
@@ -51,9 +53,13 @@ impl Flush {
         self.events.1.write_to(&*self.events.0)?;
 
         let mut generation = None;
-        match &self.ids.1 {
+        match &self.ids {
             IdsFlush::Seal(full) => {
-                mark.generations.push(generation.insert(full.seal(&*self.ids.0)?).0)
+                let label = Label { number: self.number, rows: full.len() as u64 };
+                let bytes_max = self.options.filter_bytes_max;
+                generation =
+                    Some(Generation::seal(&*self.shelves, label, bytes_max, full.sorted())?);
+                mark.generations.push(label);
             }
             IdsFlush::Recent(after, entries) if self.after < mark.sequence => {
                 let shelf = self.shelves.open(&recent_ids_name(*after), false)?;
@@ -62,11 +68,11 @@ impl Flush {
             IdsFlush::Recent(..) => {}
         }
 
-        let (label, recent) = &self.postings;
+        let label = Label { number: self.number, rows: self.postings.len().into() };
         let mut segment = None;
         if label.rows > 0 {
-            segment = Some(recent.write(&*self.shelves, *label, &self.options)?);
-            mark.segments.push(*label);
+            segment = Some(self.postings.write(&*self.shelves, label, &self.options)?);
+            mark.segments.push(label);
         }
 
         // Until this load ends, recovery starts from the mark before and ignores all of the above.

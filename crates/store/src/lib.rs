@@ -16,6 +16,7 @@ mod events;
 mod flush;
 mod ids;
 mod mark;
+mod merge;
 mod postings;
 mod shelves;
 mod store;
@@ -26,7 +27,8 @@ pub use events::ChainHash;
 pub use flush::{Change, Flush, Flushed};
 pub use ids::Lookup;
 pub use mark::{Checkpoint, Identity, LedgerId};
-pub use postings::{Merge, Merged, Rows, Run, Span, Summary};
+pub use merge::{Index, Merge, Merged};
+pub use postings::{Rows, Run, Span, Summary};
 #[cfg(feature = "sim")]
 pub use shelves::sim;
 pub use shelves::{Bytes, DiskShelves, Fill, Shelf, Shelves, Visit};

@@ -1,19 +1,17 @@
 //! The last thing that a flush writes: the list of everything that counts.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use model::{Sequence, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::events::Events;
-use crate::ids::Sealed;
-use crate::postings::SegmentLabel;
-use crate::{Bytes, ChainHash, Shelf, StoreError};
+use crate::{Bytes, ChainHash, Index, Shelf, StoreError};
 
 pub(crate) const STATE: &str = "state";
 pub(crate) const EVENTS: &str = "events";
-pub(crate) const IDS: &str = "ids";
-pub(crate) const RECENT_IDS_PREFIX: &str = "ids-after-";
+const RECENT_IDS_PREFIX: &str = "recent-ids-";
 
 /// It sorts after every key of the ledger's state, on whose shelf it is kept.
 pub(crate) const MARK_KEY: &[u8] = b"\xffmark";
@@ -49,6 +47,14 @@ pub struct Checkpoint {
     pub time: Time,
 }
 
+/// How the mark lists a part of an [`Index`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Label {
+    pub number: u64,
+    /// How many ids or postings it has.
+    pub rows: u64,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Mark {
     pub identity: Identity,
@@ -57,10 +63,10 @@ pub(crate) struct Mark {
     pub checkpoint: Checkpoint,
     pub sequence: Sequence,
     pub open_block: Vec<u8>,
-    pub generations: Vec<Sealed>,
+    pub generations: Vec<Label>,
     /// Where the generation of ids that is still growing starts.
     pub growing_after: Sequence,
-    pub segments: Vec<SegmentLabel>,
+    pub segments: Vec<Label>,
 }
 
 impl Mark {
@@ -85,18 +91,26 @@ impl Mark {
 
     /// The shelves that hold something that counts, besides the state's.
     pub fn shelves(&self) -> impl Iterator<Item = String> {
-        let lasting = [EVENTS, IDS].map(String::from).into_iter().filter(|_| self.sequence.0 > 0);
+        let events = (self.sequence.0 > 0).then(|| EVENTS.into());
         let recent_ids = self.growing_after < self.sequence;
         let recent_ids = recent_ids.then(|| recent_ids_name(self.growing_after));
-        lasting.chain(recent_ids).chain(self.segments.iter().map(SegmentLabel::shelf_name))
+        let ids = self.generations.iter().map(|&label| Index::Ids.shelf_name(label));
+        let postings = self.segments.iter().map(|&label| Index::Postings.shelf_name(label));
+        events.into_iter().chain(recent_ids).chain(ids).chain(postings)
     }
 
-    /// Whether the shelf `name` is one that comes and goes, and this mark has no use for it.
-    pub fn disowns(&self, name: &str) -> bool {
-        if name.starts_with(RECENT_IDS_PREFIX) {
-            return name != recent_ids_name(self.growing_after);
-        }
-        name.starts_with(crate::postings::SEGMENT_PREFIX)
-            && self.segments.iter().all(|segment| segment.shelf_name() != name)
+    /// Those of `names` that are shelves which come and go, and for which this mark has no use.
+    pub fn disowned<'a>(&self, names: &'a [String]) -> impl Iterator<Item = &'a String> {
+        let needed: BTreeSet<_> =
+            self.shelves().chain([recent_ids_name(self.growing_after)]).collect();
+        let prefixes = Index::ALL.map(Index::shelf_prefix).into_iter().chain([RECENT_IDS_PREFIX]);
+        names.iter().filter(move |name| {
+            prefixes.clone().any(|prefix| name.starts_with(prefix)) && !needed.contains(*name)
+        })
+    }
+
+    /// A number that no part of an index has.
+    pub fn next_number(&self) -> u64 {
+        self.generations.iter().chain(&self.segments).map(|it| it.number + 1).max().unwrap_or(0)
     }
 }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod copy;
+mod merging;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -12,13 +13,10 @@ use model::{BalanceNumber, Event, EventBytes, Key, Lane, Posting, Sequence, Stre
 use crate::error::Result;
 use crate::events::Events;
 use crate::flush::write_state;
-use crate::ids::{Growing, Ids, IdsFlush};
-use crate::mark::{EVENTS, IDS, MARK_KEY, Mark, STATE, recent_ids_name};
-use crate::postings::{RECENT_POSTING_BYTES, Recent, Segment, SegmentLabel};
-use crate::{
-    Change, Checkpoint, Flush, Flushed, Identity, LedgerId, Lookup, Merge, Merged, Shelf, Shelves,
-    View,
-};
+use crate::ids::{Generation, Growing, Ids, IdsFlush};
+use crate::mark::{EVENTS, MARK_KEY, Mark, STATE, recent_ids_name};
+use crate::postings::{RECENT_POSTING_BYTES, Recent, Segment};
+use crate::{Change, Checkpoint, Flush, Flushed, Identity, LedgerId, Lookup, Shelf, Shelves, View};
 
 /// Sizes. Tests make them tiny, so that a few operations reach every path.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +29,9 @@ pub struct Options {
     pub filter_bytes_max: usize,
     /// The most postings in a run. At most 16,384, so that its sums fit.
     pub run_rows: usize,
-    /// How many segments of like size are merged into one. At least 2.
+    /// How many sealed generations of like size are merged into one. At least 2.
+    pub merge_generations: usize,
+    /// Likewise for segments of postings.
     pub merge_segments: usize,
 }
 
@@ -43,6 +43,7 @@ impl Default for Options {
             generation_ids: 6_500_000,
             filter_bytes_max: 2 << 30,
             run_rows: 2048,
+            merge_generations: 4,
             merge_segments: 8,
         }
     }
@@ -58,7 +59,8 @@ pub struct Store {
     recent: Recent,
     flushing: Option<Arc<Recent>>,
     segments: Arc<[Arc<Segment>]>,
-    next_segment: u64,
+    /// For the next part of an index.
+    next_number: u64,
     /// Shelves to remove once a mark without them is on disk.
     retired: Vec<String>,
     /// The sequence at which the last flush began.
@@ -117,20 +119,14 @@ impl Store {
         } else {
             Growing::new(mark.growing_after, 0, options.generation_ids)
         };
-        let mut ids = Ids::new(
-            &mark.identity.secret,
-            shelves.open(IDS, false)?,
-            growing,
-            options.filter_bytes_max,
-        );
-        for sealed in &mark.generations {
-            let filter = sealed.load_filter(&*ids.shelf)?;
-            ids.add_sealed(*sealed, filter);
+        let mut ids = Ids::new(&mark.identity.secret, growing, options.filter_bytes_max);
+        for &label in &mark.generations {
+            ids.add(Generation::open(&*shelves, label)?, &[]);
         }
         let segments =
             mark.segments.iter().map(|label| Segment::open(&*shelves, *label).map(Arc::new));
         let segments = segments.collect::<Result<_>>()?;
-        names.iter().filter(|name| mark.disowns(name)).try_for_each(|name| shelves.remove(name))?;
+        mark.disowned(&names).try_for_each(|name| shelves.remove(name))?;
 
         let store = Self {
             shelves,
@@ -142,7 +138,7 @@ impl Store {
             recent: Recent::default(),
             flushing: None,
             segments,
-            next_segment: mark.segments.iter().map(|label| label.number + 1).max().unwrap_or(0),
+            next_number: mark.next_number(),
             retired: Vec::new(),
             flushed: mark.sequence,
             unflushed_bytes: 0,
@@ -165,7 +161,7 @@ impl Store {
         self.unflushed_bytes
     }
 
-    /// Whether a flush would free the disk space of segments that have been merged.
+    /// Whether a flush would free the disk space of what has been merged.
     pub fn has_retired(&self) -> bool {
         !self.retired.is_empty()
     }
@@ -189,7 +185,7 @@ impl Store {
         if lookup.is_empty() {
             return Ok(Vec::new());
         }
-        lookup.finish(&*self.ids.shelf, &self.events, key, limit)
+        lookup.finish(&self.events, key, limit)
     }
 
     /// Brings into the processor's cache what [`Store::recall`] will need for these keys.
@@ -216,7 +212,6 @@ impl Store {
         let recent = self.flushing.as_deref().into_iter().chain([&self.recent]);
         View {
             events: self.events.clone(),
-            ids: self.ids.shelf.clone(),
             segments: self.segments.clone(),
             recent: recent.filter_map(|recent| recent.view(&streams)).collect(),
             streams,
@@ -234,16 +229,15 @@ impl Store {
         if let IdsFlush::Seal(full) = &ids {
             self.retired.push(recent_ids_name(full.after));
         }
-        let recent = self.flushing.insert(Arc::new(std::mem::take(&mut self.recent))).clone();
-        let label = SegmentLabel { number: self.next_segment, rows: recent.len().into() };
-        self.next_segment += 1;
+        let postings = self.flushing.insert(Arc::new(std::mem::take(&mut self.recent))).clone();
         self.unflushed_bytes = 0;
         Flush {
             shelves: self.shelves.clone(),
             options: self.options,
             events: (self.events.shelf.clone(), blocks),
-            ids: (self.ids.shelf.clone(), ids),
-            postings: (label, recent),
+            ids,
+            postings,
+            number: self.take_number(),
             state: (self.state.clone(), changes),
             after: std::mem::replace(&mut self.flushed, sequence),
             mark: Mark {
@@ -252,7 +246,7 @@ impl Store {
                 checkpoint,
                 sequence,
                 open_block,
-                generations: self.ids.sealed.clone(),
+                generations: self.ids.sealed().map(|sealed| sealed.label).collect(),
                 growing_after: self.ids.growing.after,
                 segments: self.segments.iter().map(|segment| segment.label).collect(),
             },
@@ -263,25 +257,14 @@ impl Store {
 
     pub fn finish_flush(&mut self, flushed: Flushed) {
         self.events.finish_flush();
-        if let Some((sealed, filter)) = flushed.generation {
-            self.ids.add_sealed(sealed, filter);
-        }
+        self.ids.finish_flush(flushed.generation);
         self.flushing = None;
         self.segments =
             self.segments.iter().cloned().chain(flushed.segment.map(Arc::new)).collect();
     }
 
-    /// A merge that is worth doing, if there is one. One merge runs at a time, beside any flush.
-    pub fn start_merge(&mut self) -> Option<Merge> {
-        let merge = Merge::choose(&self.shelves, &self.options, &self.segments, self.next_segment)?;
-        self.next_segment += 1;
-        Some(merge)
-    }
-
-    /// Readers use the merged segment from now on, and the next flush makes the change durable.
-    pub fn finish_merge(&mut self, merged: Merged) {
-        let kept = self.segments.iter().filter(|segment| !merged.inputs.contains(&segment.label));
-        self.segments = kept.cloned().chain([Arc::new(merged.output)]).collect();
-        self.retired.extend(merged.inputs.iter().map(SegmentLabel::shelf_name));
+    fn take_number(&mut self) -> u64 {
+        self.next_number += 1;
+        self.next_number - 1
     }
 }

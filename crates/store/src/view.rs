@@ -8,13 +8,12 @@ use model::{Event, EventBytes, Key, Sequence, Stream};
 use crate::error::Result;
 use crate::events::Events;
 use crate::postings::{RecentView, Segment};
-use crate::{ChainHash, Lookup, Run, Shelf, Span};
+use crate::{ChainHash, Lookup, Run, Span};
 
 /// The store as of one sequence. Its calls may read the disk. It keeps unflushed events in memory
 /// and merged segments on disk for as long as it lives, so take a new one for each piece of work.
 pub struct View {
     pub(crate) events: Events,
-    pub(crate) ids: Arc<dyn Shelf>,
     pub(crate) segments: Arc<[Arc<Segment>]>,
     pub(crate) recent: Vec<RecentView>,
     /// The streams that it was made for, sorted.
@@ -72,7 +71,7 @@ impl View {
 
     /// Every event that has `key`, newest first. `lookup` was made for it together with this view.
     pub fn recall(&self, lookup: Lookup, key: Key<'_>) -> Result<Vec<EventBytes>> {
-        lookup.finish(&*self.ids, &self.events, key, usize::MAX)
+        lookup.finish(&self.events, key, usize::MAX)
     }
 
     /// All the postings of a stream, as runs in no order. The view must be for its balance.

@@ -43,7 +43,7 @@ const MUST_HAPPEN: &str = "
     insufficient_funds unknown_account unknown_asset unknown_hold unknown_operation hold_closed
     hold_expired exceeds_hold account_blocked account_closed account_not_empty not_a_channel
     version_mismatch already_reversed not_reversible id_conflict reserved_id too_precise overflow
-    expiry flush merge seal kill power_cut torn_tail clock_jump doubt_kept doubt_lost
+    expiry flush merge_ids merge_postings seal kill power_cut torn_tail clock_jump doubt_kept doubt_lost
     log_failed apply_failed flush_failed merge_failed recovery_failed read_failed
     log_full flush_full merge_full";
 

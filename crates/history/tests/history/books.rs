@@ -1,7 +1,6 @@
 //! A ledger whose flushes, merges and restarts happen when a test says so.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use engine::{Batch, LedgerId, Machine, Part};
 use jiff::tz::TimeZone;
@@ -66,10 +65,7 @@ impl Books {
     }
 
     pub fn merge(&mut self) {
-        while let Some(merge) = self.machine.store_mut().start_merge() {
-            let merged = merge.run(&AtomicBool::new(false)).unwrap().unwrap();
-            self.machine.store_mut().finish_merge(merged);
-        }
+        self.machine.store_mut().merge_all().unwrap();
     }
 
     pub fn restart(&mut self) {

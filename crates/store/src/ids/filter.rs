@@ -4,6 +4,8 @@
 //! line and the check has no branch, so the misses of several filters overlap.
 
 use super::TAG_BITS;
+use crate::Bytes;
+use crate::error::Result;
 
 type Block = [u32; 8];
 
@@ -22,19 +24,22 @@ pub(super) fn pattern(tag: u64) -> Block {
 }
 
 impl Filter {
-    pub fn of(tags: impl ExactSizeIterator<Item = u64>) -> Self {
-        let count = tags.len().div_ceil(TAGS_PER_BLOCK_MAX).next_power_of_two();
-        let mut filter = Self { blocks: vec![Block::default(); count] };
-        for tag in tags {
-            let (index, pattern) = (filter.index(tag), pattern(tag));
-            filter.blocks[index] = union(&filter.blocks[index], &pattern);
-        }
-        filter
+    /// An empty filter for this many tags.
+    pub fn with_room(tags: usize, bytes_max: usize) -> Self {
+        let most = 1 << (bytes_max / BLOCK_BYTES).max(1).ilog2();
+        let count = tags.div_ceil(TAGS_PER_BLOCK_MAX).next_power_of_two().min(most);
+        Self { blocks: vec![Block::default(); count] }
+    }
+
+    #[inline]
+    pub fn insert(&mut self, tag: u64) {
+        let index = self.index(tag);
+        self.blocks[index] = union(&self.blocks[index], &pattern(tag));
     }
 
     #[inline]
     fn index(&self, tag: u64) -> usize {
-        ((tag * self.blocks.len() as u64) >> TAG_BITS) as usize
+        (tag >> (TAG_BITS - self.blocks.len().trailing_zeros())) as usize
     }
 
     #[inline]
@@ -62,17 +67,26 @@ impl Filter {
         true
     }
 
-    pub fn to_bytes(&self) -> Vec<u8> {
-        self.blocks.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect()
+    pub fn parts(&self, part_bytes: usize) -> impl Iterator<Item = Vec<u8>> {
+        let bytes = |part: &[Block]| {
+            part.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect()
+        };
+        self.blocks.chunks(part_bytes / BLOCK_BYTES).map(bytes)
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let (blocks, rest) = bytes.as_chunks::<BLOCK_BYTES>();
+    /// `None` if they are not those of a whole filter.
+    pub fn from_parts(parts: impl Iterator<Item = Result<Bytes>>) -> Result<Option<Self>> {
+        let (mut blocks, mut is_whole) = (Vec::new(), true);
         let block = |bytes: &[u8; BLOCK_BYTES]| {
             std::array::from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word]))
         };
-        (rest.is_empty() && blocks.len().is_power_of_two())
-            .then(|| Self { blocks: blocks.iter().map(block).collect() })
+        for part in parts {
+            let part = part?;
+            let (whole, rest) = part.as_chunks();
+            blocks.extend(whole.iter().map(block));
+            is_whole &= rest.is_empty();
+        }
+        Ok((is_whole && blocks.len().is_power_of_two()).then_some(Self { blocks }))
     }
 }
 

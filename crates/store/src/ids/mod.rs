@@ -2,37 +2,37 @@
 //!
 //! A key is reduced to a *tag*: 38 bits of a hash under the ledger's secret, so that callers cannot
 //! choose ids that collide. The newest few million tags form a generation in memory. A full
-//! generation is sorted and written once, and only its filter stays in memory, so a new id almost
-//! never costs a read. Every match is confirmed against the event itself.
+//! generation is *sealed*: sorted and written out, with only its filter left in memory, so a new id
+//! almost never costs a read. Each filter costs every new id a cache miss, so sealed generations of
+//! like size are merged, and their number grows with the logarithm of the ledger's size. Every match
+//! is confirmed against the event itself.
 
 mod filter;
-mod generation;
+mod growing;
+mod sealed;
 
 use std::hint::black_box;
 use std::sync::Arc;
 
-pub(crate) use filter::Filter;
-pub(crate) use generation::{Entry, Growing, Sealed};
+pub(crate) use growing::{Entry, Growing};
 use model::{Event, EventBytes, Key, Sequence};
+pub(crate) use sealed::{ENTRY_BYTES, Generation, Sealed};
 use twox_hash::XxHash3_64;
 use twox_hash::xxhash3_64::DEFAULT_SECRET_LENGTH;
 
-use crate::Shelf;
 use crate::error::Result;
 use crate::events::Events;
+use crate::mark::Label;
 
 const TAG_BITS: u32 = 38;
 
 pub(crate) struct Ids {
     secret: [u8; DEFAULT_SECRET_LENGTH],
-    pub shelf: Arc<dyn Shelf>,
     pub growing: Growing,
     /// What has been added to `growing` since the last flush began.
     unflushed: Vec<Entry>,
     sealing: Option<Arc<Growing>>,
-    pub sealed: Vec<Sealed>,
-    /// One for each of `sealed`.
-    filters: Vec<Filter>,
+    generations: Vec<Generation>,
     filter_bytes_max: usize,
 }
 
@@ -47,27 +47,20 @@ pub(crate) enum IdsFlush {
 pub struct Lookup {
     tag: u64,
     candidates: Vec<Sequence>,
-    generations: Vec<Sealed>,
+    generations: Vec<Arc<Sealed>>,
 }
 
 impl Ids {
-    pub fn new(
-        secret: &[u8; 16],
-        shelf: Arc<dyn Shelf>,
-        growing: Growing,
-        filter_bytes_max: usize,
-    ) -> Self {
+    pub fn new(secret: &[u8; 16], growing: Growing, filter_bytes_max: usize) -> Self {
         // XXH3 under a mere seed has collisions that hold for every seed; under a whole secret it has not.
         let mut stretched = [0; DEFAULT_SECRET_LENGTH];
         blake3::Hasher::new().update(secret).finalize_xof().fill(&mut stretched);
         Self {
             secret: stretched,
-            shelf,
             growing,
             unflushed: Vec::new(),
             sealing: None,
-            sealed: Vec::new(),
-            filters: Vec::new(),
+            generations: Vec::new(),
             filter_bytes_max,
         }
     }
@@ -104,7 +97,7 @@ impl Ids {
         for table in [&self.growing].into_iter().chain(self.sealing.as_deref()) {
             black_box(tags.iter().fold(0, |sum, &tag| sum ^ table.touch(tag)));
         }
-        for filter in &self.filters {
+        for Generation { filter, .. } in &self.generations {
             black_box(tags.iter().fold(0, |sum, &tag| sum ^ filter.first_word(tag)));
         }
     }
@@ -114,9 +107,9 @@ impl Ids {
         let tag = self.tag(key);
         let mut lookup = Lookup { tag, candidates: Vec::new(), generations: Vec::new() };
         let pattern = filter::pattern(tag);
-        for (filter, sealed) in self.filters.iter().zip(&self.sealed) {
+        for Generation { sealed, filter } in &self.generations {
             if filter.may_contain(tag, &pattern) {
-                lookup.generations.push(*sealed);
+                lookup.generations.push(sealed.clone());
             }
         }
         self.growing.find(tag, &mut lookup.candidates);
@@ -140,13 +133,23 @@ impl Ids {
         IdsFlush::Seal(full)
     }
 
-    pub fn add_sealed(&mut self, sealed: Sealed, filter: Filter) {
+    pub fn finish_flush(&mut self, sealed: Option<Generation>) {
         self.sealing = None;
-        self.sealed.push(sealed);
-        self.filters.push(filter);
-        while self.filters.iter().map(Filter::size_bytes).sum::<usize>() > self.filter_bytes_max {
-            let largest = self.filters.iter_mut().rev().max_by_key(|filter| filter.size_bytes());
-            if !largest.is_some_and(Filter::fold) {
+        sealed.into_iter().for_each(|generation| self.add(generation, &[]));
+    }
+
+    pub fn sealed(&self) -> impl Iterator<Item = &Arc<Sealed>> {
+        self.generations.iter().map(|generation| &generation.sealed)
+    }
+
+    /// Adds a generation, in place of any that it was merged from.
+    pub fn add(&mut self, generation: Generation, inputs: &[Label]) {
+        self.generations.retain(|other| !inputs.contains(&other.sealed.label));
+        self.generations.push(generation);
+        let mut filters = Vec::from_iter(self.generations.iter_mut().map(|it| &mut it.filter));
+        while filters.iter().map(|it| it.size_bytes()).sum::<usize>() > self.filter_bytes_max {
+            let largest = filters.iter_mut().rev().max_by_key(|filter| filter.size_bytes());
+            if !largest.is_some_and(|filter| filter.fold()) {
                 break;
             }
         }
@@ -161,9 +164,9 @@ impl Lookup {
     }
 
     /// The events that may have the key, oldest first.
-    pub(crate) fn candidates(mut self, shelf: &dyn Shelf) -> Result<Vec<Sequence>> {
+    pub(crate) fn candidates(mut self) -> Result<Vec<Sequence>> {
         for generation in &self.generations {
-            generation.find(shelf, self.tag, &mut self.candidates)?;
+            generation.find(self.tag, &mut self.candidates)?;
         }
         self.candidates.sort_unstable();
         self.candidates.dedup();
@@ -173,7 +176,6 @@ impl Lookup {
     /// The latest `limit` events that have `key`, newest first.
     pub(crate) fn finish(
         self,
-        shelf: &dyn Shelf,
         events: &Events,
         key: Key<'_>,
         limit: usize,
@@ -183,7 +185,7 @@ impl Lookup {
             event.visit_keys(|other| has_key |= other == key);
             has_key.then(|| EventBytes::of(event))
         };
-        let newest_first = self.candidates(shelf)?.into_iter().rev();
+        let newest_first = self.candidates()?.into_iter().rev();
         newest_first
             .filter_map(|sequence| events.read(sequence, confirm).transpose())
             .take(limit)

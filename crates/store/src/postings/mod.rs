@@ -1,6 +1,6 @@
 //! Postings by account.
 //!
-//! They gather in [`Recent`]. Each flush sorts them into a [`Segment`], and a [`Merge`] later joins
+//! They gather in [`Recent`]. Each flush sorts them into a [`Segment`], and a merge later joins
 //! small segments into large ones. A reader sees a stream as [`Run`]s from all of these, which
 //! come in [`Span`]s.
 
@@ -12,9 +12,8 @@ mod run;
 mod segment;
 mod span;
 
-pub use merge::{Merge, Merged};
 pub(crate) use recent::{RECENT_POSTING_BYTES, Recent, RecentView};
 pub use rows::Rows;
 pub use run::{Run, Summary};
-pub(crate) use segment::{SEGMENT_PREFIX, Segment, SegmentLabel};
+pub(crate) use segment::Segment;
 pub use span::Span;

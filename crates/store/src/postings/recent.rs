@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use model::{Posting, Stream};
 
-use super::{Rows, Run, Segment, SegmentLabel};
+use super::{Rows, Run, Segment};
 use crate::error::Result;
+use crate::mark::Label;
 use crate::{Options, Shelves};
 
 /// A view copies the chunk that is being filled, so it is short.
@@ -84,12 +85,7 @@ impl Recent {
             .then(|| RecentView { links: self.links.clone(), latest })
     }
 
-    pub fn write(
-        &self,
-        shelves: &dyn Shelves,
-        label: SegmentLabel,
-        options: &Options,
-    ) -> Result<Segment> {
+    pub fn write(&self, shelves: &dyn Shelves, label: Label, options: &Options) -> Result<Segment> {
         let full = self.links.full.iter().map(|(_, chunk)| &chunk[..]);
         let chunks: Vec<&[Link]> = full.chain([&self.links.open[..]]).collect();
         let links = chunks.iter().copied().flatten();

@@ -17,13 +17,13 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use model::{Posting, Stream};
-use serde::{Deserialize, Serialize};
 
 use super::rows::pack;
 use super::run::Place;
 use super::{Rows, Run, Span, Summary};
 use crate::error::Result;
-use crate::{Bytes, Fill, Options, Shelf, Shelves, StoreError};
+use crate::mark::Label;
+use crate::{Bytes, Fill, Index, Options, Shelf, Shelves, StoreError};
 
 const DIRECTORY: u32 = u32::MAX;
 /// So few runs are quicker to list than to fetch from a bundle.
@@ -32,23 +32,8 @@ const LOOSE_RUNS_MAX: usize = 3;
 /// Runs or bundles, each with the number of its value.
 pub(super) type Listed = Vec<(Summary, u32)>;
 
-/// How the mark lists a segment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct SegmentLabel {
-    pub number: u64,
-    pub rows: u64,
-}
-
-pub(crate) const SEGMENT_PREFIX: &str = "postings-";
-
-impl SegmentLabel {
-    pub fn shelf_name(&self) -> String {
-        format!("{SEGMENT_PREFIX}{}", self.number)
-    }
-}
-
 pub(crate) struct Segment {
-    pub label: SegmentLabel,
+    pub label: Label,
     pub(super) shelf: Arc<dyn Shelf>,
     directory: Vec<(Stream, u32)>,
 }
@@ -62,8 +47,8 @@ pub(super) struct Entry {
 }
 
 impl Segment {
-    pub fn open(shelves: &dyn Shelves, label: SegmentLabel) -> Result<Self> {
-        let shelf = shelves.open(&label.shelf_name(), false)?;
+    pub fn open(shelves: &dyn Shelves, label: Label) -> Result<Self> {
+        let shelf = shelves.open(&Index::Postings.shelf_name(label), false)?;
         let directory = postcard::from_bytes(&shelf.expect(&DIRECTORY.to_be_bytes())?);
         let directory = directory.map_err(|_| shelf.damaged("its directory cannot be read"))?;
         Ok(Self { label, shelf, directory })
@@ -72,11 +57,11 @@ impl Segment {
     /// Makes a segment of what `write` adds.
     pub(super) fn create(
         shelves: &dyn Shelves,
-        label: SegmentLabel,
+        label: Label,
         options: &Options,
         mut write: impl FnMut(&mut SegmentWriter<'_, '_>) -> Result<()>,
     ) -> Result<Self> {
-        let shelf = shelves.open(&label.shelf_name(), false)?;
+        let shelf = shelves.open(&Index::Postings.shelf_name(label), false)?;
         let mut directory = Vec::new();
         shelf.load(&mut |fill| {
             let (page, entry, runs) = Default::default();

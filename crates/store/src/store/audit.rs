@@ -3,8 +3,8 @@
 use model::{Event, Posting, Stream};
 
 use super::Store;
-use crate::ChainHash;
 use crate::error::Result;
+use crate::{ChainHash, StoreError};
 
 impl Store {
     /// Reads every byte of the indexes and events against its checksum. Opening did the state's.
@@ -23,11 +23,11 @@ impl Store {
     /// every search confirms what it finds.
     pub fn check_keys(&self, event: &Event<'_>) -> Result<()> {
         let mut result = Ok(());
-        event.visit_keys(|key| match self.lookup(key).candidates(&*self.ids.shelf) {
+        event.visit_keys(|key| match self.lookup(key).candidates() {
             Ok(found) if found.contains(&event.sequence) => {}
             Ok(_) => {
                 let what = format!("{key:?} does not lead to event {}", event.sequence);
-                result = Err(self.ids.shelf.damaged(what));
+                result = Err(StoreError::Damaged { path: self.shelves.path("*ids-*"), what });
             }
             Err(error) => result = Err(error),
         });

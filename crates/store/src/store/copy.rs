@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::atomic::AtomicBool;
 
 use super::Store;
 use crate::error::Result;
@@ -55,11 +54,7 @@ impl Store {
         // Once the mark has moved, opening the store removes these.
         flush.retired.retain(|name| !marked.contains(name));
         self.finish_flush(flush.run()?);
-        while let Some(merge) = self.start_merge() {
-            let merged = merge.run(&AtomicBool::new(false))?;
-            self.finish_merge(merged.expect("nothing gives the merge up"));
-        }
-        Ok(())
+        self.merge_all()
     }
 
     /// Moves the mark to the last event, with `state` as the ledger's whole state.

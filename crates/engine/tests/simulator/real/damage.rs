@@ -28,7 +28,7 @@ impl Original {
         let folder = scratch();
         sample::make(folder.path()).journal.seal().unwrap();
         let files = read_files(folder.path());
-        for part in ["ids/tables", "ids-after-", "postings-3/", "postings-4/", "events/tables"] {
+        for part in ["store/ids-", "recent-ids-", "postings-3/", "postings-4/", "events/tables"] {
             assert!(files.keys().any(|name| name.to_str().unwrap().contains(part)), "no {part}");
         }
         assert!(verify(folder.path(), &[]).unwrap().events_in_log > 0);

@@ -4,7 +4,6 @@ use std::error::Error;
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use journal::OsDisk;
 use model::wire::{Arena, read_json};
@@ -100,10 +99,7 @@ pub fn commit(committer: &mut Committer, commands: &Commands) {
 pub fn flush_and_merge(committer: &mut Committer) {
     let flushed = committer.machine.start_flush().run().unwrap();
     committer.finish_flush(flushed).unwrap();
-    if let Some(merge) = committer.machine.store_mut().start_merge() {
-        let merged = merge.run(&AtomicBool::new(false)).unwrap().unwrap();
-        committer.machine.store_mut().finish_merge(merged);
-    }
+    committer.machine.store_mut().merge_all().unwrap();
 }
 
 /// How many steps [`make`] runs.

@@ -1,16 +1,16 @@
 //! Flushes and merges. Starting, running and finishing are separate steps, so batches, readers,
-//! crashes and the other job all get to come between them.
+//! crashes and the other jobs all get to come between them.
 
 use std::sync::atomic::AtomicBool;
 
-use store::{Flush, Flushed, Merge, Merged, StoreError};
+use store::{Flush, Flushed, Index, Merge, Merged, StoreError};
 
 use super::{Crash, Process, World};
 
 #[derive(Default)]
 pub struct Jobs {
     flush: Job<Flush, Flushed>,
-    merge: Job<Merge, Merged>,
+    merges: [Job<Merge, Merged>; Index::ALL.len()],
 }
 
 #[derive(Default)]
@@ -45,8 +45,10 @@ impl World {
 
     pub(super) fn advance_merge(&mut self, process: &mut Process) -> Result<(), Crash> {
         let store = process.committer.machine.store_mut();
-        process.jobs.merge = match std::mem::take(&mut process.jobs.merge) {
-            Job::Idle => store.start_merge().map_or(Job::Idle, Job::Started),
+        let which = self.rng.usize(..Index::ALL.len());
+        let (index, job) = (Index::ALL[which], &mut process.jobs.merges[which]);
+        *job = match std::mem::take(job) {
+            Job::Idle => store.start_merge(index).map_or(Job::Idle, Job::Started),
             Job::Started(merge) => match merge.run(&AtomicBool::new(self.rng.u8(..20) == 0)) {
                 Ok(merged) => merged.map_or(Job::Idle, Job::Ran),
                 Err(StoreError::Full) if self.is_full => {
@@ -57,7 +59,7 @@ impl World {
             },
             Job::Ran(merged) => {
                 store.finish_merge(merged);
-                self.count("merge");
+                self.count(if index == Index::Ids { "merge_ids" } else { "merge_postings" });
                 Job::Idle
             }
         };

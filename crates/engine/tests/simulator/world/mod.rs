@@ -62,7 +62,7 @@ type Step = fn(&mut World, &mut Process) -> Result<(), Crash>;
 const STEPS: &[(usize, Step)] = &[
     (10, World::submit),
     (8, World::advance_flush),
-    (5, World::advance_merge),
+    (8, World::advance_merge),
     (1, World::advance_reader),
     (1, World::seal),
     (1, World::jump_clock),
@@ -80,6 +80,7 @@ impl World {
             generation_ids: 1 << rng.u8(0..7),
             filter_bytes_max: 1 << rng.u8(4..12),
             run_rows: 1 << rng.u8(1..7),
+            merge_generations: rng.usize(2..5),
             merge_segments: rng.usize(2..5),
         };
         Self {
