@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
-use lsm_tree::compaction::Leveled;
+use lsm_tree::compaction::{CompactionStrategy, Leveled, PullDown};
 use lsm_tree::{AbstractTree, AnyTree, Guard, SeqNo};
 use tempfile::TempDir;
 
@@ -23,6 +23,14 @@ use crate::error::Result;
 const NEWEST: SeqNo = SeqNo::MAX;
 /// A manifest counts a level's runs in one byte.
 const LEVEL_0_RUNS_MAX: usize = 64;
+/// Loads that only append wait in level 0 until there are this many, since each compaction takes
+/// several syncs even if it rewrites nothing.
+const APPENDED_TABLES_MAX: usize = 16;
+/// Tables that are smaller than this on average are gathered into one, until that has
+/// [`GATHERED_BYTES`]. Otherwise a quiet ledger would add hundreds of files a day for ever, and
+/// `lsm-tree` takes time in the square of their number.
+const SMALL_TABLE_BYTES: u64 = 4 << 20;
+const GATHERED_BYTES: u64 = 32 << 20;
 
 pub(super) struct TreeShelf {
     tree: AnyTree,
@@ -76,15 +84,30 @@ impl TreeShelf {
     }
 
     fn compact(&self) -> Result<()> {
-        let mut before = None;
-        while self.tree.table_count() > 1 && before != Some(self.tree.current_version().id()) {
-            before = Some(self.tree.current_version().id());
-            self.tidily(|| {
-                let step = self.tree.compact(Arc::new(Leveled::default()), NEWEST);
-                step.map_err(|error| self.locate(&[], error))
-            })?;
+        let level_0_bytes = || self.tree.current_version().l0().size();
+        if self.tree.l0_run_count() <= 1 {
+            let tables = self.tree.current_version().l0().table_count();
+            if tables < APPENDED_TABLES_MAX {
+                return Ok(());
+            }
+            if level_0_bytes() < tables as u64 * SMALL_TABLE_BYTES {
+                self.compact_once(PullDown(0, 0))?;
+                if level_0_bytes() < GATHERED_BYTES {
+                    return Ok(());
+                }
+            }
         }
+        while self.compact_once(Leveled::default())? {}
         Ok(())
+    }
+
+    /// Whether it changed anything.
+    fn compact_once(&self, strategy: impl CompactionStrategy + 'static) -> Result<bool> {
+        let before = self.tree.current_version().id();
+        self.tidily(|| {
+            self.tree.compact(Arc::new(strategy), NEWEST).map_err(|error| self.locate(&[], error))
+        })?;
+        Ok(self.tree.current_version().id() != before)
     }
 
     /// Runs a step that adds tables. If it finds the disk full, the room that it took is given back.

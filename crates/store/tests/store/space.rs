@@ -33,6 +33,22 @@ fn old_tables_manifests_and_shelves_are_freed() {
 }
 
 #[test]
+fn many_small_appends_do_not_leave_a_file_each() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || DiskShelves::open(folder.path(), 0).unwrap().open("events", true).unwrap();
+    let shelf = open();
+    // Replay after a crash writes some keys again.
+    for number in (0..50).chain(45..100_u8) {
+        shelf.load(&mut |fill| fill(&[number], Some([number; 100][..].into()))).unwrap();
+    }
+    assert!(files(folder.path()) < 25, "{} files", files(folder.path()));
+    drop(shelf);
+    let shelf = open();
+    shelf.check().unwrap();
+    (0..100).for_each(|number| assert_eq!(*shelf.get(&[number]).unwrap().unwrap(), [number; 100]));
+}
+
+#[test]
 fn a_removed_shelf_stays_until_its_last_reader_has_gone() {
     let folder = tempfile::tempdir().unwrap();
     let shelves = DiskShelves::open(folder.path(), 0).unwrap();
