@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ledger::{Book, Ledger, Restore, WARM_COMMANDS};
-use model::{Command, Event, EventBytes, Key, Posting, Receipt, Stream, Time, decode_some};
+use model::{Command, EventBytes, Key, NewEvent, Posting, Receipt, Stream, Time, decode_some};
 use store::{Checkpoint, Flush, Identity, Shelves, Store, StoreError};
 
 use crate::{Batch, EngineError, Part};
@@ -40,7 +40,7 @@ impl Book for StoreBook<'_> {
     }
 
     #[inline]
-    fn append(&mut self, event: &Event<'_>, postings: &[(Stream, Posting)]) {
+    fn append(&mut self, event: &NewEvent<'_>, postings: &[(Stream, Posting)]) {
         self.0.append(event, postings);
     }
 }
@@ -138,9 +138,10 @@ impl Machine {
                 self.ledger.warm(&commands, |balance| self.store.warm_balance(balance));
             }
             let book = &mut StoreBook(&mut self.store);
-            for command in commands.drain(..) {
+            for command in &commands {
                 receipts.push(self.ledger.apply(book, time, part.sender, command)?);
             }
+            commands.clear();
         }
         Ok(receipts)
     }

@@ -1,7 +1,8 @@
 //! What is known of an id. Closed holds and reversals need no tables: their events say it all.
 
 use model::{
-    Event, EventBytes, HoldRecord, Key, Movement, Note, Operation, Posting, Receipt, Stream,
+    Event, EventBytes, HoldRecord, Key, Movement, NewEvent, Note, Operation, Posting, Receipt,
+    Stream,
 };
 
 /// Where events go, and where they are found again.
@@ -13,7 +14,7 @@ pub trait Book {
     fn recall(&mut self, key: Key<'_>, limit: usize) -> Result<Vec<EventBytes>, Self::Error>;
 
     /// Keeps an event. The very next [`Book::recall`] must find it.
-    fn append(&mut self, event: &Event<'_>, postings: &[(Stream, Posting)]);
+    fn append(&mut self, event: &NewEvent<'_>, postings: &[(Stream, Posting)]);
 }
 
 /// The events that one id leads to.

@@ -3,6 +3,7 @@
 //! An event names accounts and assets in full and carries the balances that it left, so it can be
 //! read alone, and every index can be made again from the events.
 
+use std::borrow::Borrow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -28,8 +29,11 @@ impl fmt::Display for Sequence {
     }
 }
 
+/// An event as the rules make it. It borrows its command, which is too large to move about.
+pub type NewEvent<'a> = Event<'a, &'a Command<'a>>;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Event<'a> {
+pub struct Event<'a, C = Command<'a>> {
     /// Not stored: it follows from the event's position.
     #[serde(skip)]
     pub sequence: Sequence,
@@ -37,8 +41,7 @@ pub struct Event<'a> {
     /// The name of the token or job that sent the command.
     pub sender: &'a str,
     /// `None` when a hold reached its deadline.
-    #[serde(borrow)]
-    pub command: Option<Command<'a>>,
+    pub command: Option<C>,
     #[serde(borrow)]
     pub refusal: Option<Refusal<'a>>,
     #[serde(borrow)]
@@ -161,10 +164,10 @@ impl<'a> Operation<'a> {
     }
 }
 
-impl<'a> Event<'a> {
+impl<'a, C: Borrow<Command<'a>>> Event<'a, C> {
     #[inline]
     pub fn operation(&self) -> Option<&Operation<'a>> {
-        self.command.as_ref()?.operation()
+        self.command.as_ref()?.borrow().operation()
     }
 
     /// The result that the sender was given.
@@ -238,7 +241,7 @@ pub struct EventBytes {
 }
 
 impl EventBytes {
-    pub fn of(event: &Event<'_>) -> Self {
+    pub fn of(event: &Event<'_, impl Serialize>) -> Self {
         let mut bytes = Vec::with_capacity(256);
         crate::encode(event, &mut bytes);
         Self { sequence: event.sequence, bytes: bytes.into() }

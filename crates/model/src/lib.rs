@@ -25,8 +25,8 @@ pub use check::{
 pub use command::{Command, Commands, Put, decode_commands, decode_some};
 pub use encode::encode;
 pub use event::{
-    Effect, Event, EventBytes, HoldRecord, HoldState, Key, Movement, Note, Position, Refusal,
-    Sequence,
+    Effect, Event, EventBytes, HoldRecord, HoldState, Key, Movement, NewEvent, Note, Position,
+    Refusal, Sequence,
 };
 pub use operation::{
     Action, Deadline, Details, LEDGER_PREFIX, LOAD_KIND, Operation, Record, Release, Status, WORLD,

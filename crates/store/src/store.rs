@@ -4,11 +4,13 @@ mod audit;
 mod copy;
 mod merging;
 
+use std::borrow::Borrow;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 pub use copy::Origin;
-use model::{BalanceNumber, Event, EventBytes, Key, Lane, Posting, Sequence, Stream};
+use model::{BalanceNumber, Command, Event, EventBytes, Key, Lane, Posting, Sequence, Stream};
+use serde::Serialize;
 
 use crate::error::Result;
 use crate::events::Events;
@@ -167,11 +169,15 @@ impl Store {
     }
 
     #[inline]
-    pub fn append(&mut self, event: &Event<'_>, postings: &[(Stream, Posting)]) {
+    pub fn append<'a>(
+        &mut self,
+        event: &Event<'a, impl Borrow<Command<'a>> + Serialize>,
+        postings: &[(Stream, Posting)],
+    ) {
         self.scratch.clear();
         model::encode(event, &mut self.scratch);
         self.events.append(event.sequence, &self.scratch, self.options.block_bytes);
-        self.ids.index(event);
+        event.visit_keys(|key| self.ids.insert(key, event.sequence));
         for &(stream, posting) in postings {
             self.recent.push(stream, posting);
         }

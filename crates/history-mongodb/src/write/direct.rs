@@ -10,8 +10,8 @@ use std::time::Duration;
 use foldhash::HashMap;
 use ledger::{Book, Ledger};
 use model::{
-    Action, Code, Command, Commands, Details, Event, EventBytes, Key, Operation, Posting, Problem,
-    Receipt, Record, Sequence, Stream, Time, WORLD, decode_some,
+    Action, Code, Command, Commands, Details, Event, EventBytes, Key, NewEvent, Operation, Posting,
+    Problem, Receipt, Record, Sequence, Stream, Time, WORLD, decode_some,
 };
 
 use super::batch::Batch;
@@ -82,7 +82,7 @@ pub fn decide(
         {
             return Err(problem).into();
         }
-        let Ok(mut receipt) = ledger.apply(&mut past, now, sender, command.clone());
+        let Ok(mut receipt) = ledger.apply(&mut past, now, sender, command);
         if let (Ok(applied), false) = (&mut receipt.outcome, receipt.duplicate) {
             applied.sequence = past.last;
         }
@@ -115,7 +115,7 @@ fn ledger_for(batch: &Batch<'_>) -> Ledger {
             &mut forgotten,
             Time(0),
             "",
-            Command::Operation(Operation::new("", action)),
+            &Command::Operation(Operation::new("", action)),
         );
         receipt.outcome.expect("each is set up once, in an empty ledger");
     }
@@ -151,7 +151,7 @@ impl Book for Past {
         Ok(Vec::from_iter(self.latest.get(&key_text(key)).cloned()))
     }
 
-    fn append(&mut self, event: &Event<'_>, _: &[(Stream, Posting)]) {
+    fn append(&mut self, event: &NewEvent<'_>, _: &[(Stream, Posting)]) {
         self.last = self.last.next();
         let stored = EventBytes::of(&Event { sequence: self.last, ..event.clone() });
         event.visit_keys(|key| drop(self.latest.insert(key_text(key), stored.clone())));

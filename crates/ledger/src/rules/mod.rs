@@ -33,10 +33,10 @@ impl Ledger {
         book: &mut B,
         now: Time,
         sender: &str,
-        command: Command<'_>,
+        command: &Command<'_>,
     ) -> Result<Receipt, B::Error> {
         let mut transaction = Transaction::new(self, book, now);
-        let (done, remembered) = match &command {
+        let (done, remembered) = match command {
             Command::Put(put) => (transaction.put(put).map_err(Stop::from), false),
             Command::Operation(operation) | Command::Retry(operation) => {
                 let retry = matches!(command, Command::Retry(_));

@@ -152,7 +152,7 @@ impl<'t, B: Book> Transaction<'t, B> {
     }
 
     /// Undoes everything. With a command, the refusal is kept as an event.
-    pub fn refuse(self, sender: &str, command: Option<Command<'_>>, problem: &Problem) {
+    pub fn refuse(self, sender: &str, command: Option<&Command<'_>>, problem: &Problem) {
         let ledger = self.ledger;
         while let Some(undo) = ledger.scratch.undo.pop() {
             match undo {
@@ -184,8 +184,8 @@ impl<'t, B: Book> Transaction<'t, B> {
     }
 
     #[inline(always)]
-    pub fn commit(mut self, sender: &str, command: Option<Command<'_>>) -> Applied {
-        self.post(command.as_ref());
+    pub fn commit(mut self, sender: &str, command: Option<&Command<'_>>) -> Applied {
+        self.post(command);
         self.append_event(sender, command);
         let ledger = self.ledger;
         for shift in &ledger.scratch.shifts {
@@ -204,7 +204,7 @@ impl<'t, B: Book> Transaction<'t, B> {
     }
 
     #[inline(always)]
-    fn append_event(&mut self, sender: &str, command: Option<Command<'_>>) {
+    fn append_event(&mut self, sender: &str, command: Option<&Command<'_>>) {
         let ledger = &*self.ledger;
         let mut event = Event {
             sequence: self.sequence,

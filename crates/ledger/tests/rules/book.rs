@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use model::{Event, EventBytes, Key, Posting, Stream};
+use model::{EventBytes, Key, NewEvent, Posting, Stream};
 use tallyhold_ledger::Book;
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ impl Book for ListBook {
         Ok(self.events.iter().rev().filter(has_key).take(limit).cloned().collect())
     }
 
-    fn append(&mut self, event: &Event<'_>, postings: &[(Stream, Posting)]) {
+    fn append(&mut self, event: &NewEvent<'_>, postings: &[(Stream, Posting)]) {
         assert_eq!(event.sequence.0, self.events.len() as u64 + 1, "sequences have no gaps");
         self.events.push(EventBytes::of(event));
         self.postings.extend(postings);

@@ -114,7 +114,7 @@ impl Runner {
         let operation = fields.operation(&arena)?;
         operation.check()?;
         let command = if retry { Command::Retry(operation) } else { Command::Operation(operation) };
-        let Ok(receipt) = self.ledger.apply(&mut self.book, self.now, "story", command);
+        let Ok(receipt) = self.ledger.apply(&mut self.book, self.now, "story", &command);
         Ok(receipt)
     }
 

@@ -82,11 +82,9 @@ impl Ids {
     }
 
     #[inline]
-    pub fn index(&mut self, event: &Event<'_>) {
-        event.visit_keys(|key| {
-            let entry = self.growing.insert(self.tag(key), event.sequence);
-            self.unflushed.push(entry);
-        });
+    pub fn insert(&mut self, key: Key<'_>, sequence: Sequence) {
+        let entry = self.growing.insert(self.tag(key), sequence);
+        self.unflushed.push(entry);
     }
 
     /// Reads the memory that a look-up of each key will read, so that the cache misses overlap.
