@@ -119,17 +119,20 @@ impl Shelves for DiskShelves {
     }
 
     fn open(&self, name: &str, compress: bool) -> Result<Arc<dyn Shelf>> {
-        let (mut shelves, folder) = (self.shelves(), self.path.join(name));
-        if !shelves.contains_key(name) {
-            if self.read_only {
-                return Err(files::missing(&folder));
-            }
-            self.create(&folder)?;
+        let folder = self.path.join(name);
+        let known = self.shelves().get(name).cloned();
+        match known {
+            Some(Some(shelf)) => return Ok(shelf),
+            Some(None) => {}
+            None if self.read_only => return Err(files::missing(&folder)),
+            None => self.create(&folder)?,
         }
-        Ok(match shelves.entry(name.into()).or_default() {
-            Some(shelf) => shelf.clone(),
-            closed => closed.insert(Arc::new(self.open_existing(folder, compress)?)).clone(),
-        })
+        // The list is not locked through the syncs, or a merge that only gets spare time would hold
+        // up a flush. It knows of the folder first, in case that cannot be opened.
+        self.shelves().insert(name.into(), None);
+        let shelf = Arc::new(self.open_existing(folder, compress)?);
+        self.shelves().insert(name.into(), Some(shelf.clone()));
+        Ok(shelf)
     }
 
     fn remove(&self, name: &str) -> Result<()> {

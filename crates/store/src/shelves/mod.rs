@@ -29,6 +29,7 @@ pub type Fill<'a> = dyn FnMut(&[u8], Option<Bytes>) -> Result<()> + 'a;
 pub trait Shelves: Send + Sync {
     fn names(&self) -> Result<Vec<String>>;
     /// Opens a shelf, making an empty one if there is none. `compress` counts for new values.
+    /// Two threads must not both be the first to open one name.
     fn open(&self, name: &str, compress: bool) -> Result<Arc<dyn Shelf>>;
     /// Deletes a shelf if it exists. Those who have it open can still read it.
     fn remove(&self, name: &str) -> Result<()>;
