@@ -4,7 +4,7 @@
 pub struct Options {
     /// How much gathers in memory before it is flushed to the store. Up to three times this may be
     /// in memory at once, and after a crash that much is replayed from the log. It grows, up to
-    /// eight times, while checkpoints have many megabytes of balances and holds to write.
+    /// four times, while checkpoints have many megabytes of balances and holds to write.
     pub checkpoint_bytes: usize,
     /// Memory for blocks read from the store.
     pub cache_bytes: u64,
@@ -19,7 +19,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            checkpoint_bytes: 32 << 20,
+            checkpoint_bytes: 64 << 20,
             cache_bytes: 96 << 20,
             queue_bytes: 32 << 20,
             disk_reserve_bytes: 256 << 20,

@@ -22,7 +22,7 @@ const DISK_CHECK_EVERY: Duration = Duration::from_millis(250);
 /// A checkpoint rewrites every page of the state that has changed, which among millions of accounts
 /// is all of them. So it then waits for this many times their size in events, up to a limit.
 const EVENTS_PER_STATE_BYTE: usize = 4;
-const CHECKPOINT_GROWTH_MAX: usize = 8;
+const CHECKPOINT_GROWTH_MAX: usize = 4;
 
 const FLUSH_NICENESS: i32 = 5;
 /// Only queries gain by a merge of postings, so it takes the time that is left over.
