@@ -166,6 +166,7 @@ export const WORDS = {
   cause: {
     differs: ["The bank and the ledger differ", "银行与账本不一致"],
     repeated: ["The reference is repeated", "流水号重复"],
+    shared_reference: ["Several lines have this reference", "多行使用同一流水号"],
     reversed: ["The bank has a payment that was reversed", "银行列示了已冲正的款项"],
     refused: ["The bank has a payment that was refused", "银行列示了已拒绝的款项"],
     ambiguous: ["Several postings or lines fit", "存在多个可能的匹配"],

@@ -4,7 +4,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::keys::rebooking;
-use super::matcher::{Found, Matcher};
+use super::matcher::{Finding, Found, Matcher};
 use super::theirs::Line;
 use super::{Cause, Outcome, PlanError, Questions};
 
@@ -176,19 +176,35 @@ impl<'a> Matcher<'a> {
         match fitting[..] {
             [] => {}
             [posting] => self.pair(index, posting, Outcome::ByText),
-            _ => {
-                fitting.truncate(CANDIDATES_SHOWN_MAX);
-                self.open_case(
-                    index,
-                    line,
-                    Cause::Ambiguous,
-                    "its text names several postings of this amount".into(),
-                    fitting,
-                    None,
-                );
-            }
+            _ => self.ambiguous(
+                index,
+                line,
+                "its text names several postings of this amount",
+                fitting,
+            ),
         }
         Ok(())
+    }
+
+    fn ambiguous(&mut self, index: u32, line: &Line, message: &str, mut postings: Vec<u32>) {
+        // A booking must leave a line for each posting, which cannot be checked for unseen ones.
+        let hides_some = postings.len() > CANDIDATES_SHOWN_MAX && self.is_free(postings[0]);
+        postings.truncate(CANDIDATES_SHOWN_MAX);
+        let (cause, message) = (Cause::Ambiguous, message.to_owned());
+        if hides_some {
+            let finding = Finding { cause, message, line: Some(index), postings, book_as: None };
+            return self.record(index, line, finding);
+        }
+        // Under its own reference, so that a late notification of it is a duplicate.
+        let is_named = super::is_bookable(line.reference) && !self.repeated.contains(&index);
+        self.open_case(
+            index,
+            line,
+            cause,
+            message,
+            postings,
+            is_named.then(|| line.reference.into()),
+        );
     }
 
     /// A line that names a posting but cannot be matched to it must not be booked beside it.
@@ -197,21 +213,13 @@ impl<'a> Matcher<'a> {
             return Ok(());
         }
         if self.repeated.contains(&index) {
-            let found = self.find(line.reference, line)?;
-            let postings = Vec::from_iter(if let Found::Posting(posting) = found {
-                Some(posting)
-            } else {
-                None
-            });
-            postings.iter().for_each(|posting| self.involve(*posting));
-            self.open_case(
-                index,
-                line,
-                Cause::Repeated,
-                super::outcome::ON_SEVERAL_LINES.into(),
-                postings,
-                None,
-            );
+            let mut postings = Vec::new();
+            if let Found::Posting(posting) = self.find(line.reference, line)? {
+                self.involve(posting);
+                postings.push(posting);
+            }
+            let message = "its reference is on several lines".into();
+            self.open_case(index, line, Cause::SharedReference, message, postings, None);
             return Ok(());
         }
         // A refund or a fee names its payment too, but goes the other way.
@@ -278,7 +286,7 @@ impl<'a> Matcher<'a> {
                 let group: &mut Group = &mut groups[group];
                 group.is_contested |= !posting.reversed && fitting.iter().all(Option::is_some);
                 let list = if posting.reversed { &mut group.reversed } else { &mut group.postings };
-                if list.len() < CANDIDATES_SHOWN_MAX {
+                if list.len() <= CANDIDATES_SHOWN_MAX {
                     list.push(number);
                 }
             }
@@ -297,15 +305,8 @@ impl<'a> Matcher<'a> {
                 }
                 _ => {
                     let message =
-                        "it has no reference, and its amount and day fit more than one way".into();
-                    self.open_case(
-                        index,
-                        &line,
-                        Cause::Ambiguous,
-                        message,
-                        candidates.clone(),
-                        None,
-                    );
+                        "it has no reference, and its amount and day fit more than one way";
+                    self.ambiguous(index, &line, message, candidates.clone());
                 }
             }
         }

@@ -70,7 +70,9 @@ impl Outcome {
 pub enum Cause {
     /// The asset, direction, amount or account differs.
     Differs,
-    /// The reference is on several lines, or on another statement.
+    /// The reference is on several lines.
+    SharedReference,
+    /// Another statement or another line has had the line's posting.
     Repeated,
     /// The line is something that we reversed.
     Reversed,
@@ -134,20 +136,28 @@ pub struct Case {
     pub theirs: Option<BankLine>,
     pub ours: Vec<Booked>,
     /// The reference under which a person books the line, so that it is paid once and later runs
-    /// match it. `None` where the ledger already has it.
+    /// match it. `None` where the ledger already has it, or may have it among postings not shown.
     pub book_as: Option<String>,
 }
 
-pub(super) const ON_SEVERAL_LINES: &str = "its reference is on several lines";
-
 impl Case {
-    /// Where several lines have one reference: the ledger's posting for it, if this line could be
-    /// the one that it stands for.
-    pub fn shared_posting(&self) -> Option<&Booked> {
-        let line = self.theirs.as_ref().filter(|_| self.message == ON_SEVERAL_LINES)?;
-        self.ours
-            .iter()
-            .find(|it| !it.reversed && it.amount == line.amount && it.asset == line.asset)
+    /// Where it is open which line stands for which posting: the postings that may have paid this
+    /// line already, whole or with others.
+    pub fn contested(&self) -> impl Iterator<Item = &Booked> {
+        let is_contest = matches!(self.cause, Cause::SharedReference | Cause::Ambiguous);
+        let line = self.theirs.as_ref().filter(|_| is_contest);
+        self.ours.iter().filter(move |posting| {
+            line.is_some_and(|line| {
+                let is_same_way = (line.amount.amount.0 < 0) == (posting.amount.amount.0 < 0);
+                !posting.reversed && is_same_way && line.asset == posting.asset
+            })
+        })
+    }
+
+    /// Those of the contested postings that this line alone could stand for.
+    pub fn fitting(&self) -> impl Iterator<Item = &Booked> {
+        let amount = self.theirs.as_ref().map(|line| line.amount);
+        self.contested().filter(move |posting| Some(posting.amount) == amount)
     }
 }
 

@@ -37,7 +37,7 @@ impl Matcher<'_> {
         !dismissed.is_empty() && dismissed.contains(&self.sides.keys.of(index, line))
     }
 
-    fn record(&mut self, index: u32, line: &Line, finding: Finding) {
+    pub fn record(&mut self, index: u32, line: &Line, finding: Finding) {
         let is_dismissed = self.is_dismissed(index, line);
         self.verdicts.lines[index as usize] =
             Some(if is_dismissed { Outcome::Dismissed } else { Outcome::Manual });

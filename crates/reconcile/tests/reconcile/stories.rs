@@ -200,7 +200,7 @@ fn a_difference_shows_both_sides_and_is_never_reversed() {
 fn lines_that_share_a_reference_are_neither_dropped_nor_merged() {
     let mut books = Books::with("2", &["A ada 10"]);
     let lines = ["A ada 10", "A ada 10", "A bo 3"];
-    books.run(2, &lines, "Repeated, Repeated, Repeated");
+    books.run(2, &lines, "SharedReference, SharedReference, SharedReference");
     let cases = books.cases.clone();
     books.memory.match_line(&cases[0].theirs.as_ref().unwrap().key, vec![1]);
     assert!(books.book_case(&cases[1], "ada") && books.book_case(&cases[2], "bo"));

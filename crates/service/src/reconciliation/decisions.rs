@@ -76,9 +76,8 @@ impl Reconciler {
         }
         let (line, posting) = (difference.found.theirs.as_ref(), difference.reversible());
         let dismissal = line.map(|line| Decided::Dismiss { line: line.key.clone() });
-        let shared = difference.found.shared_posting();
-        if let Some(shared) = shared.filter(|_| step.action == "book") {
-            desk.check_a_line_remains(shared)?;
+        if step.action == "book" {
+            self.check_lines_remain(&desk.channel, &difference)?;
         }
         match (&*step.action, line, posting, &difference.found.book_as) {
             ("book", Some(line), replaced, Some(reference)) => desk.book(line, reference, replaced),
@@ -89,8 +88,10 @@ impl Reconciler {
                 Ok(format!("{} is reversed", posting.id))
             }
             ("dismiss", ..) => {
+                let fitting: Vec<_> = difference.found.fitting().collect();
+                let only = if let [only] = fitting[..] { Some(only) } else { None };
                 let kept =
-                    posting.or(shared).map(|posting| Decided::Keep { sequence: posting.sequence });
+                    posting.or(only).map(|posting| Decided::Keep { sequence: posting.sequence });
                 desk.channel.decide(&step.by, dismissal.into_iter().chain(kept))?;
                 Ok("the ledger is left as it is".into())
             }
@@ -156,25 +157,6 @@ impl Desk<'_> {
             .map_err(|error| half_done(Some(result.clone()), error))?;
         Ok(replaced
             .map_or(result.clone(), |posting| format!("{result}, and {} is reversed", posting.id)))
-    }
-
-    /// One of a reference's lines is the posting that the ledger has. Booking them all would pay it twice.
-    fn check_a_line_remains(&self, posting: &Booked) -> Result<()> {
-        let (memory, sequence) = (self.channel.memory()?, posting.sequence);
-        if memory.line_matched_to(sequence).is_some() || memory.is_kept(sequence) {
-            return Ok(());
-        }
-        // That leaves out this case, and any other that is being booked at the same time.
-        let is_idle = |case: &Case| case.under_way().is_none();
-        let others = self.reconciler.open_differences_if(&self.channel.name, is_idle)?;
-        let mut shared = others.iter().filter_map(|(_, other)| other.found.shared_posting());
-        if shared.any(|other| other.sequence == sequence) {
-            return Ok(());
-        }
-        Err(invalid(format!(
-            "no other line is left for {}, so this one has been paid; match it",
-            posting.id
-        )))
     }
 
     fn pair(&mut self, line: &BankLine, shown: &[Booked]) -> Result<String> {
@@ -253,7 +235,7 @@ impl Desk<'_> {
     }
 }
 
-fn invalid(message: impl Into<String>) -> ReconcileError {
+pub(super) fn invalid(message: impl Into<String>) -> ReconcileError {
     Problem::new(Code::InvalidField, message).into()
 }
 

@@ -9,6 +9,7 @@
 
 mod cases;
 mod channel;
+mod contests;
 mod decisions;
 mod planning;
 mod postings;

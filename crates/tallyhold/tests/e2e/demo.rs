@@ -64,7 +64,7 @@ fn the_demo_has_all_that_it_promises_and_leaves_nothing() {
     causes.dedup();
     assert_eq!(
         causes.join(" "),
-        "differs no_reference refused repeated reversed spent unknown_account"
+        "differs no_reference refused reversed shared_reference spent unknown_account"
     );
 
     let members = Path::new(ready["folder"].as_str().unwrap()).join("members.db");
