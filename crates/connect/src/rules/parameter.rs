@@ -2,9 +2,8 @@
 
 use model::wire::{self, Field};
 use model::{Amount, Details, Effect, Event, Movement, Operation, Sequence, Time};
-use serde_json::value::RawValue;
 
-use crate::Value;
+use crate::{Value, metadata};
 
 /// What a rule's `on` may be, each with the names that it can bind besides [`COMMON`].
 pub(super) const TRIGGERS: [(&str, &str); 10] = [
@@ -193,20 +192,15 @@ impl<'a> Firing<'a> {
 /// One value of a JSON object: a string's text, or anything else as it was written, so that a
 /// number keeps every digit. A key with dots leads into nested objects.
 fn meta(json: &str, key: &str) -> Value {
-    let Ok(object) = serde_json::from_str::<foldhash::HashMap<String, &RawValue>>(json) else {
-        return Value::Null;
+    let Some(found) = metadata::get(json, key) else {
+        let nested = |(outer, inner)| Some(meta(metadata::get(json, outer)?.get(), inner));
+        return key.split_once('.').and_then(nested).unwrap_or(Value::Null);
     };
-    match object.get(key).map(|raw| raw.get()) {
-        Some("null") => Value::Null,
-        Some(flag @ ("true" | "false")) => Value::Flag(flag == "true"),
-        Some(raw) => match serde_json::from_str::<String>(raw) {
-            Ok(text) if text.is_empty() => text.into(),
-            Ok(text) => Value::prose(Some(&text)),
-            Err(_) => raw.into(),
-        },
-        None => key
-            .split_once('.')
-            .and_then(|(outer, inner)| Some(meta(object.get(outer)?.get(), inner)))
-            .unwrap_or(Value::Null),
+    match (found.get(), metadata::text(found)) {
+        ("null", _) => Value::Null,
+        (flag @ ("true" | "false"), _) => Value::Flag(flag == "true"),
+        // PostgreSQL has no NUL, and replacing it could make one customer's key another's.
+        (written, text) if text.contains('\0') => written.into(),
+        (_, text) => text.into(),
     }
 }

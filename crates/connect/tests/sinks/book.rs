@@ -11,6 +11,9 @@ use tempfile::TempDir;
 
 use crate::place::until;
 
+/// Valid JSON that many parsers and databases cannot hold.
+pub const ODD_METADATA: &str = r#"{"\ud800":1,"\u0000":2,"half":"\udc00","nul":"a\u0000","huge":1e999,"vast":1e99999,"plain":"x"}"#;
+
 pub struct Book {
     pub engine: Engine,
     pub folder: TempDir,
@@ -46,7 +49,7 @@ impl Book {
     }
 
     /// Sends one operation or a list, and gives how many were refused.
-    pub fn send(&self, operations: Value) -> usize {
+    pub fn send(&self, operations: impl ToString) -> usize {
         let (text, arena, mut commands) = (operations.to_string(), Arena::new(), Commands::new());
         read_json(&text, usize::MAX, |fields| {
             commands.push(&fields.operation(&arena).unwrap()).unwrap();
@@ -61,6 +64,13 @@ impl Book {
     pub fn apply(&self, operations: Value) -> Sequence {
         assert_eq!(self.send(operations), 0, "an operation was refused");
         self.sequence()
+    }
+
+    /// Pays 1 to ada with [`ODD_METADATA`], which no `Value` can hold.
+    pub fn pay_oddly(&self) {
+        let mut operation = payment("odd", "ada", "1");
+        operation["metadata"] = "?".into();
+        assert_eq!(self.send(operation.to_string().replace(r#""?""#, ODD_METADATA)), 0);
     }
 
     /// Pays 1.25 for each reference, to ada, bo and cy in turn.

@@ -27,6 +27,7 @@ macro_rules! suite {
             a_mirror_holds_every_kind_of_row,
             names_are_compared_byte_for_byte,
             the_largest_and_smallest_amounts_are_exact,
+            metadata_is_kept_as_it_was_written,
             a_rejected_row_parks_its_account_alone,
             a_restored_database_is_caught_up,
             a_restored_ledger_is_refused,
@@ -46,6 +47,7 @@ macro_rules! suite {
     (@rules $place:expr, #[$attribute:meta]) => {
         suite!(@each $place, #[$attribute], rules:
             values_are_bound_and_never_spliced,
+            odd_metadata_is_bound_without_loss,
             a_payment_to_nobody_commits_nothing_and_holds_up_nobody_else,
             a_skipped_operation_frees_those_behind_it,
             a_rejection_that_passes_needs_no_person,

@@ -7,7 +7,7 @@ use tallyhold_connect::{CURSOR, Decision, PARKED, Phase, Sink, SyncState, Value}
 
 use crate::Place;
 use crate::audit::audit;
-use crate::book::{Book, payment, transfer};
+use crate::book::{Book, ODD_METADATA, payment, transfer};
 use crate::place::until;
 
 /// Checks the mirror after [`Book::pay`] of `count` payments, a multiple of 12.
@@ -115,6 +115,26 @@ pub fn the_largest_and_smallest_amounts_are_exact(place: Place) {
     book.drain(&sink);
     assert_eq!(place.show(&BALANCES, "asset total"), expected);
     assert_eq!(place.show(&POSTINGS, "asset amount"), expected);
+}
+
+pub fn metadata_is_kept_as_it_was_written(place: Place) {
+    let (book, sink) = (Book::new(), place.sink(""));
+    book.pay_oddly();
+    for fields in [
+        r#""op":"open_account","account":"odd""#,
+        r#""op":"update_customer","id":"c","customer":"odd""#,
+        r#""op":"record","id":"r","account":"odd","asset":"USD","amount":1,"at":"2020-01-01T00:00:00Z""#,
+    ] {
+        assert_eq!(book.send(format!(r#"{{{fields},"metadata":{ODD_METADATA}}}"#)), 0);
+    }
+    let _running = sink.start(&book.engine);
+    book.drain(&sink);
+    for table in [&POSTINGS, &RECORDS, &CUSTOMERS, &ACCOUNTS] {
+        assert_eq!(place.show(table, "metadata").last().unwrap(), ODD_METADATA, "{}", table.name);
+    }
+    let operations = place.show(&OPERATIONS, "operation");
+    assert_eq!(operations.iter().filter(|it| it.contains(ODD_METADATA)).count(), 4);
+    assert_eq!(audit(&place, &book, &sink, false).differences, []);
 }
 
 pub fn a_rejected_row_parks_its_account_alone(place: Place) {

@@ -6,7 +6,7 @@ use tallyhold_connect::SyncState::{Manual, Pending, Synced, Syncing};
 use tallyhold_connect::{Decision, PARKED, Phase, SinkError};
 
 use crate::Place;
-use crate::book::{Book, payment, transfer};
+use crate::book::{Book, ODD_METADATA, payment, transfer};
 use crate::place::until;
 
 pub const RULES: &str = r#"
@@ -65,6 +65,18 @@ pub fn values_are_bound_and_never_spliced(place: Place) {
     book.drain(&sink);
     assert_eq!(balances(&place), ["ada|0.25".into(), format!("{name}|24.75")]);
     assert_eq!(place.query("select * from payment"), [format!("bank|$1 ?|{name}|25")]);
+}
+
+pub fn odd_metadata_is_bound_without_loss(place: Place) {
+    place.sql("create table seen (a text, b text, c text, d text, e text)");
+    let sql = "insert into seen values (:meta.plain, :meta.half, :meta.nul, :meta.huge, :metadata)";
+    let (book, sink) =
+        (Book::new(), place.sink(&format!("[[rules]]\non = 'deposit'\nsql = '{sql}'")));
+    book.pay_oddly();
+    let _running = sink.start(&book.engine);
+    book.drain(&sink);
+    let expected = format!(r#"x|"\udc00"|"a\u0000"|1e999|{ODD_METADATA}"#);
+    assert_eq!(place.query("select * from seen"), [expected]);
 }
 
 /// Ada is not in the database. Bo's second payment waits behind her transfer to him.

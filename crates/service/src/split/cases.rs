@@ -46,7 +46,9 @@ pub(super) fn open_if_conflict(
         "{amount} {asset} from {from} on the ledger {ledger} to {to} was neither booked nor sent \
          back: {problem}"
     );
-    let detail = json!({"ledger": ledger, "error": problem.message, "payment": parcel});
+    // A `Value` cannot hold all metadata, and a case's readers would choke on it too.
+    let payment = Parcel { metadata: None, ..parcel.clone() };
+    let detail = json!({"ledger": ledger, "error": problem.message, "payment": payment});
     let case = Case::new(CONFLICT, &[ledger, key], &summary, &detail)
         .accounts([from, to])
         .offer(ACKNOWLEDGE, "The accounts have been put right by other operations");

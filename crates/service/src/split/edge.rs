@@ -7,10 +7,9 @@
 //! as it was sent, with the amount zero. The ledger skips a label but stores and compares it, so the
 //! event says whom the money is for, and the same id with another payee is a conflict.
 
-use std::collections::BTreeMap;
-
+use connect::metadata;
 use model::{Action, Code, Decimal, Details, LEDGER_PREFIX, Operation, Problem, STEPS_MAX};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::to_raw_value;
 
 use super::Map;
 
@@ -51,13 +50,14 @@ pub(super) fn legs<'a>(operation: &Operation<'a>) -> Vec<(u16, &'a str)> {
     legs.into_iter().map(|(index, _)| index).zip(labels).collect()
 }
 
-/// Valid metadata with one more entry. Numbers keep their digits.
-pub(super) fn with_entry(metadata: Option<&str>, key: &str, value: &str) -> String {
-    let value = to_raw_value(value).expect("a string is JSON");
-    let parsed = metadata.and_then(|json| serde_json::from_str(json).ok());
-    let mut entries: BTreeMap<String, &RawValue> = parsed.unwrap_or_default();
-    entries.insert(key.into(), &value);
-    serde_json::to_string(&entries).expect("a map of JSON is JSON")
+/// Valid metadata with one more entry. The others stay as they were written.
+pub(super) fn with_entry(json: Option<&str>, key: &str, value: &str) -> String {
+    let [name, value] = [key, value].map(|it| to_raw_value(it).expect("a string is JSON"));
+    let mut entries = json.map(metadata::entries).unwrap_or_default();
+    entries.retain(|(other, _)| metadata::text(other) != key);
+    entries.push((&name, &value));
+    let entries: Vec<_> = entries.iter().map(|(key, value)| format!("{key}:{value}")).collect();
+    format!("{{{}}}", entries.join(","))
 }
 
 fn check_not_reserved(code: Code, field: &str, name: &str) -> Result<(), Problem> {

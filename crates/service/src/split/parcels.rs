@@ -6,6 +6,7 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 
+use connect::metadata;
 use engine::{Engine, View};
 use jiff::Timestamp;
 use model::{
@@ -38,14 +39,14 @@ pub(super) struct Parcel {
     pub asset: String,
     pub amount: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    at: Option<Time>,
+    pub at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    kind: Option<String>,
+    pub kind: Option<String>,
     /// Of a return, why the payment was refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memo: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    metadata: Option<Box<RawValue>>,
+    pub metadata: Option<Box<RawValue>>,
 }
 
 /// A return that this ledger has refused, because the payer has closed.
@@ -212,13 +213,9 @@ fn refused(
     message: &str,
     other: &Member,
 ) -> Option<Found> {
-    #[derive(Deserialize)]
-    struct Metadata {
-        clearing_from: String,
-    }
     let key = operation.id.strip_prefix(&other.channel)?.strip_prefix('/')?.to_owned();
     let Action::Transfer { to, asset, amount, .. } = operation.action else { return None };
-    let from = serde_json::from_str::<Metadata>(operation.details.metadata?).ok()?.clearing_from;
+    let from = metadata::text(metadata::get(operation.details.metadata?, PAYER)?);
     let at_scale = |scale| Some(amount.to_amount(scale).ok()?.at_scale(scale).to_string());
     let mut parcel = Parcel {
         key,

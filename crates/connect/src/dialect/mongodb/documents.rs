@@ -10,7 +10,7 @@ use model::{Amount, Decimal, SCALE_MAX, Time};
 use mongodb::bson::{Bson, DateTime, Decimal128, Document, doc};
 use serde_json::value::RawValue;
 
-use crate::{Column, Kind, Row, Table, Value};
+use crate::{Column, Kind, Row, Table, Value, metadata};
 
 /// A date has only milliseconds, so the microseconds that are left go in a field of their own.
 fn remainder_field(column: &str) -> String {
@@ -67,9 +67,9 @@ fn number(text: &str) -> Bson {
 }
 
 /// Objects and arrays within the metadata stay JSON text.
-fn attributes(metadata: &Value) -> Vec<Document> {
-    let entries: BTreeMap<String, &RawValue> =
-        metadata.as_text().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+fn attributes(json: &Value) -> Vec<Document> {
+    let written = json.as_text().map(metadata::entries).unwrap_or_default().into_iter();
+    let entries: BTreeMap<_, _> = written.map(|(key, it)| (metadata::text(key), it)).collect();
     let attribute = |(key, json): (String, &RawValue)| {
         let value = match json.get() {
             "null" => Bson::Null,

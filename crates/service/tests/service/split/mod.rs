@@ -125,7 +125,7 @@ impl Node {
     }
 
     /// An error is a refusal at the edge.
-    fn send(&self, operation: Value) -> Result<Receipt, Problem> {
+    fn send(&self, operation: impl ToString) -> Result<Receipt, Problem> {
         let (json, arena, mut commands) = (operation.to_string(), Arena::new(), Commands::new());
         let (grant, mut fields) = (self.service.authenticate("admin").unwrap(), Fields::new());
         fields.read_json(&json)?;
@@ -134,7 +134,7 @@ impl Node {
     }
 
     #[track_caller]
-    fn apply(&self, operation: Value) {
+    fn apply(&self, operation: impl ToString) {
         self.send(operation).unwrap().outcome.unwrap();
     }
 
@@ -225,4 +225,12 @@ fn transfer(id: &str, from: &str, to: &str, amount: u32) -> Value {
 
 fn open_account(account: &str) -> Value {
     json!({"op": "open_account", "account": account})
+}
+
+/// Entries that are valid JSON, and that no `Value` can hold.
+const ODD_ENTRIES: &str = r#""\ud800":"\udc00","huge":1e999,"nul":"\u0000""#;
+
+fn with_odd_metadata(mut operation: Value) -> String {
+    operation["metadata"] = json!({"?": 0});
+    operation.to_string().replace(r#""?":0"#, ODD_ENTRIES)
 }

@@ -161,3 +161,17 @@ fn a_trade_nets_to_zero_once_both_sides_are_settled() {
     west.apply(transfer("trade-1", "clearing", "di", 25));
     assert!(east.split().audit().unwrap().settled);
 }
+
+#[test]
+fn any_metadata_travels_along_and_hinders_no_return() {
+    let site = Site::new();
+    let (east, west) = site.running();
+    east.apply(super::with_odd_metadata(transfer("arrives", "ada", "di", 10)));
+    east.apply(super::with_odd_metadata(transfer("returns", "ada", "ed", 20)));
+    east.settle();
+    assert_eq!([east.usd("ada"), west.usd("di")], ["90.00", "110.00"]);
+    let arrival = west.service.engine().operation("ledger:east/0/arrives").unwrap().unwrap();
+    let expected =
+        format!(r#"{{{},"clearing_to":"di","clearing_from":"ada"}}"#, super::ODD_ENTRIES);
+    assert_eq!(arrival.event.event().operation().unwrap().details.metadata, Some(&*expected));
+}

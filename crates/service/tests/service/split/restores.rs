@@ -3,7 +3,7 @@
 use connect::Phase;
 use tallyhold_service::cases::Filter;
 
-use super::{Node, Site, TWO, config, eventually, open_account, transfer};
+use super::{Node, Site, TWO, config, eventually, open_account, transfer, with_odd_metadata};
 
 impl Site {
     /// Stops the ledger, copies it, and starts it again.
@@ -63,7 +63,7 @@ fn a_ledger_that_lost_payments_is_stopped_and_the_audit_says_how_much() {
     let audit = east.audit_until(|audit| audit.count == 0);
     assert_eq!((audit.balanced, &*audit.channels[0].difference), (false, "-11.00"));
     east.apply(transfer("lost", "ada", "di", 10));
-    east.apply(transfer("reused", "ada", "di", 7));
+    east.apply(with_odd_metadata(transfer("reused", "ada", "di", 7)));
     let audit = east.audit_until(|audit| audit.count == 0);
     assert_eq!(audit.channels[0].difference, "6.00");
     assert_eq!([east.usd("ada"), west.usd("di")], ["83.00", "131.00"]);
@@ -103,4 +103,22 @@ fn an_empty_ledger_under_a_known_name_is_given_nothing() {
     let west = site.start("west");
     east.settle();
     assert_eq!([east.usd("ada"), west.usd("di")], ["80.00", "120.00"]);
+}
+
+#[test]
+fn the_return_of_a_lost_payment_shows_in_the_audit_until_that_is_sent_again() {
+    let site = Site::new();
+    let (east, west) = site.running();
+    let east = site.back_up(east, "east");
+    east.apply(transfer("p", "ada", "ed", 10));
+    east.settle();
+    drop(east);
+    let east = site.restore("east");
+    stops(&east, "west", "tallyhold split rewind east");
+    west.split().rewind("admin", "east").unwrap();
+    let audit = east.audit_until(|audit| audit.count == 0);
+    assert_eq!((&*audit.channels[0].difference, &*east.usd("ada")), ("-10.00", "110.00"));
+    east.apply(transfer("p", "ada", "ed", 10));
+    east.settle();
+    assert_eq!(east.usd("ada"), "100.00");
 }
