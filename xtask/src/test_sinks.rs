@@ -101,9 +101,11 @@ pub fn run(options: &Options) -> Result<()> {
         cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
         // With the whole workspace chosen, nothing is built again that `cargo test` has built.
         cargo.args(["test", "--workspace", "--test", "sinks"]);
-        if name == "mongos" {
-            cargo.args(["--test", "archive", "--test", "e2e"]);
-        }
+        match name {
+            "mongodb" => cargo.args(["--test", "archive"]),
+            "mongos" => cargo.args(["--test", "archive", "--test", "e2e"]),
+            _ => &mut cargo,
+        };
         cargo.args(["--", "--ignored", &format!("{name}::{}", options.test)]);
         test(&mut cargo, &format!("TALLYHOLD_TEST_{}", name.to_uppercase()), &mut *server)?;
     }

@@ -120,8 +120,8 @@ impl Changes {
         Ok(())
     }
 
-    pub fn statements(self) -> impl Iterator<Item = Document> {
-        self.0.into_iter().map(|(Key { account, asset, scale, lane, month }, change)| {
+    pub fn statements(self, is_sharded: bool) -> impl Iterator<Item = Document> {
+        self.0.into_iter().map(move |(Key { account, asset, scale, lane, month }, change)| {
             let Figures { money_in, money_out, rows } = change.figures;
             let update = doc! {
                 "$inc": {
@@ -130,11 +130,16 @@ impl Changes {
                     "rows": rows, "rows_in": change.rows_in, "rows_out": change.rows_out,
                 },
                 "$max": { "last_tick": change.last_tick, "has_balance": change.has_balance },
-                "$setOnInsert": { "scale": i32::from(scale), "first_tick": change.first_tick },
+                "$setOnInsert": { "account": &account, "scale": i32::from(scale), "first_tick": change.first_tick },
             };
             let id = doc! { "account": &account, "asset": asset, "lane": lane, "month": date(month) };
-            // `account` again, since a statement needs the shard key to find its shard.
-            doc! { "q": { "_id": id, "account": account }, "u": update, "upsert": true, "hint": "_id_" }
+            if is_sharded {
+                // `account` again, since a statement needs the shard key to find its shard.
+                doc! { "q": { "_id": id, "account": account }, "u": update, "upsert": true, "hint": "_id_" }
+            } else {
+                // MongoDB plans no query for a bare `_id`, and planning is much of a statement's cost.
+                doc! { "q": { "_id": id }, "u": update, "upsert": true }
+            }
         })
     }
 }

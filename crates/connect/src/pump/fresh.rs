@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 
 use compact_str::CompactString;
 use foldhash::HashSet;
+use model::Sequence;
 
 use super::parking::Entry;
-use super::session::{Change, Session};
+use super::session::{Change, Session, patiently};
+use crate::Follower;
 use crate::bookmark::{Parked, Stage};
 use crate::error::Result;
 use crate::feed::{Item, Obstacle};
@@ -16,12 +18,16 @@ impl Session<'_> {
     pub async fn advance(&mut self) -> Result<bool> {
         if self.backlog_end.is_none() {
             self.refill().await?;
-            self.lead_companion().await?;
+            lead(&mut self.follower, self.read).await?;
         }
         if self.backlog_end.is_some() {
             let mut backlog = std::mem::take(&mut self.backlog);
-            self.work_off(&mut backlog).await?;
-            self.backlog = backlog;
+            // The companion has this page already, and takes the next one meanwhile.
+            let (mut follower, next) = (self.follower.take(), self.next_page_end());
+            let (written, led) =
+                tokio::join!(self.work_off(&mut backlog), lead(&mut follower, next));
+            (self.backlog, self.follower) = (backlog, follower);
+            written.and(led)?;
         }
         if self.backlog_end.is_none() {
             let mut board = self.shared.board();
@@ -31,6 +37,12 @@ impl Session<'_> {
             }
         }
         Ok(self.backlog_end.is_some() || self.ahead.is_some())
+    }
+
+    /// About where the page that is being read ahead ends, if there is one.
+    fn next_page_end(&self) -> Sequence {
+        let events = if self.ahead.is_some() { super::batch_max(self.shared.mode()) } else { 0 };
+        Sequence(self.read.0 + events as u64).min(*self.feed.engine.subscribe().borrow())
     }
 
     async fn refill(&mut self) -> Result<()> {
@@ -118,4 +130,12 @@ impl Session<'_> {
         }
         (write, park)
     }
+}
+
+/// Brings the companion, if there is one, as far as `end`.
+async fn lead(follower: &mut Option<Box<dyn Follower>>, end: Sequence) -> Result<()> {
+    if let Some(follower) = follower {
+        while !patiently(follower.follow(end)).await? {}
+    }
+    Ok(())
 }

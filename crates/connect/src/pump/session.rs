@@ -21,7 +21,7 @@ pub(super) struct Session<'s> {
     pub shared: &'s Shared,
     pub feed: Feed,
     target: Box<dyn Target>,
-    follower: Option<Box<dyn Follower>>,
+    pub follower: Option<Box<dyn Follower>>,
     pub cursor: Cursor,
     /// The last event taken from the feed, and what of it is still to be dealt with.
     pub read: Sequence,
@@ -116,14 +116,6 @@ impl<'s> Session<'s> {
             board.error = None;
         }
         paused
-    }
-
-    /// Brings the companion, if there is one, as far as the feed has been read.
-    pub async fn lead_companion(&mut self) -> Result<()> {
-        if let Some(follower) = &mut self.follower {
-            while !patiently(follower.follow(self.read)).await? {}
-        }
-        Ok(())
     }
 
     pub async fn look_at_cursor(&mut self) -> Result<()> {

@@ -9,7 +9,7 @@ use service::Token;
 
 use super::profiles::Profiles;
 use crate::error::{Result, damaged};
-use crate::layout::{Head, ROWS, by_key};
+use crate::layout::{Head, MONTHS, ROWS, by_key};
 use crate::month::Changes;
 use crate::row::{Row, record_key};
 use crate::session::{Session, encode};
@@ -125,7 +125,7 @@ impl<'s> Batch<'s> {
         if session.update(ROWS, endings)? != ended.len() {
             return Err(damaged(ROWS, "a row that was just read could not be replaced"));
         }
-        session.update(crate::layout::MONTHS, self.months.statements())?;
+        session.update(MONTHS, self.months.statements(session.archive.connection().is_sharded))?;
         self.profiles.write(session)?;
         self.tokens.iter().try_for_each(|(token, tick)| session.put_token(head, token, *tick))
     }

@@ -1,7 +1,8 @@
-//! A history in a sharded MongoDB, held against a ledger's own.
+//! A history in MongoDB, held against a ledger's own.
 //!
-//! `cargo xtask test-sinks --only mongos` starts the cluster and runs these.
+//! `cargo xtask test-sinks --only mongos,mongodb` starts the servers and runs these.
 
+mod mongodb;
 #[path = "../../../history/tests/history/story.rs"]
 mod story;
 mod twins;

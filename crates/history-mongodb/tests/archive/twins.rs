@@ -28,9 +28,12 @@ pub fn step_down() {
 }
 
 pub fn commands(operations: &[Value]) -> Commands {
-    let (text, arena, mut commands) =
-        (json!(operations).to_string(), Arena::new(), Commands::new());
-    read_json(&text, usize::MAX, |fields| {
+    commands_of(&json!(operations).to_string())
+}
+
+pub fn commands_of(text: &str) -> Commands {
+    let (arena, mut commands) = (Arena::new(), Commands::new());
+    read_json(text, usize::MAX, |fields| {
         commands.push(&fields.operation(&arena).unwrap()).unwrap()
     })
     .unwrap();
@@ -130,8 +133,14 @@ pub struct Twins {
 impl Twins {
     /// Both are empty.
     pub fn new() -> Self {
-        let url = std::env::var(VARIABLE).unwrap_or_else(|_| panic!("{VARIABLE} is not set"));
-        let url = format!("{url}_{:x}", fastrand::u64(..));
+        Self::on(VARIABLE)
+    }
+
+    /// With a new database on the server that `variable` names.
+    pub fn on(variable: &str) -> Self {
+        let url = std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set"));
+        let (path, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+        let url = format!("{path}_{:x}{query}", fastrand::u64(..));
         let admin = Keyring::new("admin").unwrap().authenticate("admin").unwrap();
         Self {
             archive: Archive::open(&url.clone().into()).unwrap(),

@@ -23,7 +23,7 @@ const LEFT_AS_IT_IS: [i32; 3] = [13, 20, 23];
 /// A database that reads from the primary, and writes to a majority.
 pub struct Connection {
     pub database: Database,
-    is_sharded: bool,
+    pub is_sharded: bool,
     is_replica_set: bool,
     /// Set once the collections of files are known to be ready.
     pub(super) has_bucket: OnceCell<()>,
