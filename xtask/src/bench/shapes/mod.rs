@@ -6,7 +6,9 @@
 
 mod interfaces;
 mod operations;
+mod play;
 mod scenes;
+mod sinks;
 
 use std::path::PathBuf;
 

@@ -1,18 +1,16 @@
 //! Awkward states of a ledger, and the calls that people make in them.
 
 use std::fs;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::Stage;
 use super::operations::{ACCOUNTS, Shape, some_past_time};
-use super::{PATIENCE, Stage};
-use crate::bench::table::grouped;
-use crate::servers::{Api, Broker, MariaDb, MongoDb, Postgres, Tallyhold, output};
+use super::play::{Figures, Play, milliseconds, quietly};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Scene {
@@ -26,18 +24,8 @@ pub enum Scene {
     Customer,
     /// open cases
     Cases,
-    /// transfers, with every sink on
+    /// transfers into sinks
     Sinks,
-}
-
-/// What was timed, and its figure.
-type Figures = Vec<(&'static str, String)>;
-
-struct Play {
-    server: Tallyhold,
-    api: Api,
-    count: u64,
-    figures: Figures,
 }
 
 impl Scene {
@@ -60,19 +48,10 @@ impl Scene {
             Self::Holds => play.holds(),
             Self::Customer => play.customer(),
             Self::Cases => play.cases(),
-            Self::Sinks => play.sinks(stage),
+            Self::Sinks => super::sinks::play(&mut play, &stage.scratch),
         }?;
         Ok(play.figures)
     }
-}
-
-fn milliseconds(time: Duration) -> String {
-    let ms = time.as_secs_f64() * 1e3;
-    if ms < 10.0 { format!("{ms:.2} ms") } else { format!("{} ms", grouped(ms.round() as u64)) }
-}
-
-fn quietly(command: &mut Command) -> Result<()> {
-    output(command.stdout(Stdio::null())).map(drop)
 }
 
 fn freeze(number: u64, account: u64, more: &str) -> String {
@@ -82,67 +61,6 @@ fn freeze(number: u64, account: u64, more: &str) -> String {
 }
 
 impl Play {
-    /// Notes the median time of up to 100 calls, or of a second's worth.
-    fn median(
-        &mut self,
-        work: &'static str,
-        call: impl Fn(&Self, &mut Rng) -> Result<()>,
-    ) -> Result<()> {
-        let (mut times, began, mut random) = (Vec::new(), Instant::now(), Rng::with_seed(1));
-        while times.is_empty() || (times.len() < 100 && began.elapsed() < Duration::from_secs(1)) {
-            let began = Instant::now();
-            call(self, &mut random).context(work)?;
-            times.push(began.elapsed());
-        }
-        times.sort();
-        self.figures.push((work, milliseconds(times[times.len() / 2])));
-        Ok(())
-    }
-
-    /// Times a `GET`, in whose path `{account}` and `{number}` are drawn afresh for each call.
-    fn read(&mut self, work: &'static str, path: &str) -> Result<()> {
-        self.median(work, |play, random| {
-            let path = path.replace("{account}", &Shape::Plain.account(random.u64(..ACCOUNTS)));
-            let path = path.replace("{number}", &random.u64(..play.count).to_string());
-            play.api.call("GET", &path, b"").map(drop)
-        })
-    }
-
-    fn command(&mut self, work: &'static str, words: &[&str]) -> Result<()> {
-        self.median(work, |play, _| quietly(play.server.cli().args(words)))
-    }
-
-    /// Notes how many of the scene's things a second `all` gets through.
-    fn rate(&mut self, work: &'static str, all: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
-        let began = Instant::now();
-        all(self).context(work)?;
-        let rate = self.count as f64 / began.elapsed().as_secs_f64();
-        self.figures.push((work, format!("{}/s", grouped(rate as u64))));
-        Ok(())
-    }
-
-    fn crash(&mut self) -> Result<()> {
-        let peak = self.server.process.memory_bytes("VmHWM")? >> 20;
-        self.figures.push(("peak memory", format!("{} MiB", grouped(peak))));
-        self.figures.push(("ready after `kill -9`", milliseconds(self.server.restart()?)));
-        self.api = self.server.api();
-        Ok(())
-    }
-
-    /// Makes one deposit after another until `is_over`, and gives the longest that one took.
-    fn slowest_payment(&self, is_over: impl Fn() -> Result<bool>) -> Result<Duration> {
-        let (mut slowest, began) = (Duration::ZERO, Instant::now());
-        while !is_over()? {
-            ensure!(began.elapsed() < PATIENCE, "it does not end");
-            let (sent, id) = (Instant::now(), format!("beside-{}", fastrand::u64(..)));
-            let deposit = json!({"op": "deposit", "id": id, "account": "account-1", "asset": "USD", "amount": 1});
-            self.api.apply_all([deposit])?;
-            slowest = slowest.max(sent.elapsed());
-            std::thread::sleep(Duration::from_millis(2));
-        }
-        Ok(slowest)
-    }
-
     fn usual(&mut self) -> Result<()> {
         let count = self.count;
         self.api
@@ -180,7 +98,7 @@ impl Play {
         self.rate("releasing them", |play| {
             play.slowest_payment(|| is_over(play)).map(|time| slowest = time)
         })?;
-        self.figures.push(("the slowest payment meanwhile", milliseconds(slowest)));
+        self.figures.push(("the slowest payment meanwhile".into(), milliseconds(slowest)));
         self.crash()
     }
 
@@ -238,40 +156,6 @@ impl Play {
         }
         let statement = "/v1/customers/firm/history/statement?from=2016-01-01&to=2025-12-31";
         self.rate("a statement as CSV", |play| play.api.call("GET", statement, b"").map(drop))
-    }
-
-    fn sinks(&mut self, Stage { scratch, .. }: &Stage) -> Result<()> {
-        let (postgres, mariadb) = (Postgres::start(scratch, &[])?, MariaDb::start(scratch)?);
-        let (mongodb, broker) = (MongoDb::start(scratch, true)?, Broker::start()?);
-        let urls = [postgres.url(), mariadb.url(), mongodb.url(), "sqlite:books.db".into()];
-        let mirrors =
-            (0..).zip(urls).map(|(number, url)| format!("[sinks.s{number}]\nurl = '{url}'\n"));
-        self.server.configure(&(mirrors.collect::<String>() + &broker.sink()))?;
-        self.api = self.server.api();
-        let have_caught_up = |play: &Self| {
-            let sinks = play.api.get("/v1/sinks")?["sinks"].take();
-            let is_level = |sink: &Value| sink["state"] == "running" && sink["lag"] == 0;
-            anyhow::Ok(sinks.as_array().context("there are no sinks")?.iter().all(is_level))
-        };
-        let catch_up = |play: &Self| {
-            let began = Instant::now();
-            while !have_caught_up(play)? {
-                ensure!(
-                    began.elapsed() < PATIENCE,
-                    "a sink is stuck: {}",
-                    play.api.get("/v1/sinks")?
-                );
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            Ok(())
-        };
-        catch_up(self)?;
-        let count = self.count;
-        let transfers: Vec<_> =
-            (0..count).map(|it| Shape::Plain.operation(it, count).json()).collect();
-        self.rate("booking, on one connection", |play| play.api.apply_all(&transfers))?;
-        self.rate("the rest, into the slowest of the five", catch_up)?;
-        self.crash()
     }
 
     fn cases(&mut self) -> Result<()> {
