@@ -2,6 +2,7 @@
 
 mod input;
 mod outcome;
+mod relay;
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
@@ -10,15 +11,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
-use serde_json::value::RawValue;
-use ureq::http::Method;
 
-use crate::client::{Client, Resend, ServerArgs};
+use crate::client::ServerArgs;
 use crate::{Output, progress};
-use input::{Input, Item};
 use outcome::{Outcome, Status};
+use relay::Answered;
 
-const BATCH_MAX: usize = 10_000;
 const RESUME: &str = "Applying the same input again is safe: no id takes effect twice";
 
 const EXAMPLES: &str = r#"Examples:
@@ -60,29 +58,29 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let bytes = args.input.as_deref().and_then(|path| path.metadata().ok()).map(|it| it.len());
     let bar = bytes.filter(|&bytes| is_silent && bytes > 0).map(progress::bar);
     let bar = bar.unwrap_or_else(ProgressBar::hidden);
-    let reader = Box::new(bar.wrap_read(reader));
-    let (mut input, mut items, mut tally) = (Input::new(reader)?, Vec::new(), Tally::default());
-    let mut out = BufWriter::new(io::stdout().lock());
-    let ending = loop {
-        let more = input.read(&mut items);
-        for batch in std::mem::take(&mut items).chunks(BATCH_MAX) {
-            let reply = send(&client, batch)
-                .with_context(|| format!("no results from line {} on. {RESUME}", batch[0].line))?;
-            let outcomes = Outcome::all(batch, &reply)?;
-            bar.suspend(|| {
-                for outcome in outcomes {
-                    tally.count(&outcome);
-                    if !args.quiet || outcome.status != Status::Applied {
-                        outcome.write(&mut out, output)?;
-                    }
+    let (mut tally, mut out) = (Tally::default(), BufWriter::new(io::stdout().lock()));
+    let mut ending = Ok(());
+    for step in relay::start(bar.wrap_read(reader), client) {
+        let Answered { items, reply } = match step {
+            Ok(answered) => answered,
+            Err(error) => {
+                ending = Err(error);
+                break;
+            }
+        };
+        let line = items[0].line;
+        let reply = reply.with_context(|| format!("no results from line {line} on. {RESUME}"))?;
+        let outcomes = Outcome::all(&items, &reply)?;
+        bar.suspend(|| {
+            for outcome in outcomes {
+                tally.count(&outcome);
+                if !args.quiet || outcome.status != Status::Applied {
+                    outcome.write(&mut out, output)?;
                 }
-                out.flush()
-            })?;
-        }
-        if !matches!(more, Ok(true)) {
-            break more;
-        }
-    };
+            }
+            out.flush()
+        })?;
+    }
     bar.finish_and_clear();
     let Tally { applied, duplicates, refused, invalid } = tally;
     if !output.json || refused + invalid > 0 {
@@ -98,7 +96,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 }
 
 /// The input, and what to call it in a message.
-fn open(input: Option<&Path>) -> Result<(String, Box<dyn Read + '_>)> {
+fn open(input: Option<&Path>) -> Result<(String, Box<dyn Read + Send>)> {
     let Some(path) = input.filter(|&path| path != "-") else {
         let typing = input.is_none() && io::stdin().is_terminal();
         ensure!(!typing, "give a file or an operation, or pipe some in; see `tallyhold apply -h`");
@@ -106,18 +104,11 @@ fn open(input: Option<&Path>) -> Result<(String, Box<dyn Read + '_>)> {
     };
     let text = path.as_os_str().as_encoded_bytes();
     if matches!(text.trim_ascii_start().first(), Some(b'{' | b'[')) && !path.exists() {
-        return Ok(("the argument".into(), Box::new(text)));
+        return Ok(("the argument".into(), Box::new(io::Cursor::new(text.to_vec()))));
     }
     let name = path.display().to_string();
     let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
     Ok((name, Box::new(file)))
-}
-
-/// The results of those items that are JSON.
-fn send(client: &Client, items: &[Item]) -> Result<Vec<u8>> {
-    let operations: Vec<&RawValue> = items.iter().flat_map(|item| item.json.as_deref()).collect();
-    let body = serde_json::to_vec(&operations)?;
-    Ok(client.send(Method::POST, "/v1/operations", &body, Resend::Safe)?.into_body())
 }
 
 impl Tally {
