@@ -36,6 +36,7 @@ impl<'a> Row<'a> {
     }
 
     /// The key and text of each `--column meta.KEY=HEADER` that is filled.
+    #[inline]
     pub fn meta(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
         let row = *self;
         let targets = self.table.wanted.0.iter().enumerate().skip(self.table.role_count);

@@ -1,7 +1,7 @@
 //! Rows in the order of their references' hashes.
 //!
 //! Sorting both sides and walking them together reads memory in order. Probing a hash table with
-//! shuffled lines misses the cache several times for each. A row goes into a bucket as it is read,
+//! shuffled lines misses the cache several times for each. Rows go into buckets as they are read,
 //! so that each sort fits the cache. Equal hashes prove nothing: callers compare the text.
 
 use std::hash::BuildHasher;
@@ -13,6 +13,8 @@ use super::store::ROWS_MAX;
 
 const ROW_BITS: u64 = ROWS_MAX as u64;
 const BUCKET_BITS: u32 = 8;
+/// Rows go into their buckets this many at a time, so that the cache misses overlap.
+const WAITING_MAX: usize = 1024;
 
 /// In place of a row's number.
 pub(super) const NONE: u32 = u32::MAX;
@@ -23,6 +25,8 @@ static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 #[derive(Debug)]
 pub(super) struct Index {
     buckets: Vec<Bucket>,
+    /// Keys that are not yet in their buckets.
+    waiting: Vec<(usize, u64)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -50,7 +54,7 @@ fn place(reference: &str) -> (usize, u64) {
 
 impl Default for Index {
     fn default() -> Self {
-        Self { buckets: vec![Bucket::default(); 1 << BUCKET_BITS] }
+        Self { buckets: vec![Bucket::default(); 1 << BUCKET_BITS], waiting: Vec::new() }
     }
 }
 
@@ -66,12 +70,20 @@ impl Index {
     pub fn push(&mut self, reference: &str, row: usize) {
         if !reference.is_empty() {
             let (bucket, hash) = place(reference);
-            self.buckets[bucket].keys.push(hash | row as u64);
+            self.waiting.push((bucket, hash | row as u64));
+            if self.waiting.len() == WAITING_MAX {
+                self.distribute();
+            }
         }
+    }
+
+    fn distribute(&mut self) {
+        self.waiting.drain(..).for_each(|(bucket, key)| self.buckets[bucket].keys.push(key));
     }
 
     /// Takes in the rows that have been pushed since it was last called.
     pub fn sort(&mut self) {
+        self.distribute();
         let (mut scratch, mut starts) = (Vec::new(), Vec::new());
         for bucket in self.buckets.iter_mut().filter(|bucket| bucket.sorted < bucket.keys.len()) {
             sort_hashes(&mut bucket.keys, &mut scratch, &mut starts);

@@ -126,7 +126,12 @@ impl Matcher<'_> {
         let mut lines = std::mem::take(&mut self.verdicts.lines);
         let (ours, others, by_people, partners) =
             (&self.ours, &self.others, &self.matched_by_people, &self.verdicts.partners);
-        let taken = &self.verdicts.postings;
+        // As bits, since a byte for each posting would be two more cache misses for each line.
+        let is_barred = |(reversed, taken): (&bool, &Option<_>)| *reversed | taken.is_some();
+        let barred: Vec<u64> = (ours.reversed.chunks(64).zip(self.verdicts.postings.chunks(64)))
+            .map(|(reversed, taken)| reversed.iter().zip(taken).map(is_barred))
+            .map(|bits| bits.rfold(0, |word, bit| word << 1 | u64::from(bit)))
+            .collect();
         let verify = |first: usize, outcomes: &mut [Option<Outcome>]| {
             let (mut block, mut words) = ([(0, 0, 0); BLOCK_LINES], 0);
             for (start, outcomes) in
@@ -140,7 +145,7 @@ impl Matcher<'_> {
                     if let Some(posting) = ours.rows.get(partner) {
                         block[count] = (line, partner, posting.start as usize);
                         words ^= posting.sequence ^ u64::from(posting.asset);
-                        count += usize::from(!ours.reversed[partner] & taken[partner].is_none());
+                        count += usize::from(barred[partner / 64] >> (partner % 64) & 1 == 0);
                     }
                 }
                 let byte =

@@ -56,7 +56,9 @@ pub(super) fn read_rows(
         entry.begin(row.line());
         entry.account.push_str(row.text(ACCOUNT)?.unwrap_or(""));
         entry.text.push_str(row.raw(TEXT));
-        entry.metadata.extend(row.meta().map(|(key, value)| (key.to_owned(), value.to_owned())));
+        for (key, value) in row.meta() {
+            entry.metadata.push((key.to_owned(), value.to_owned()));
+        }
         if has_asset {
             let asset = row.raw(ASSET);
             set(
