@@ -40,7 +40,7 @@ fn a_payment_is_listed_while_on_its_way_and_arrives_once() {
     assert_eq!(states(&east, "rent"), [Arrived]);
     let arrival = west.service.engine().operation("ledger:east/0/rent").unwrap().unwrap().event;
     let details = arrival.event().operation().unwrap().details;
-    let metadata = r#"{"clearing_from":"ada","clearing_to":"di","flat":7}"#;
+    let metadata = r#"{"flat":7,"clearing_to":"di","clearing_from":"ada"}"#;
     assert_eq!((details.memo, details.metadata), (Some("March"), Some(metadata)));
     drop(west);
     assert_eq!(states(&east, "rent"), [Unknown]);
