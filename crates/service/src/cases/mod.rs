@@ -187,6 +187,21 @@ impl Cases {
         Ok(Page { cases, next })
     }
 
+    /// Visits every case that `filter` admits, oldest first, holding one page at a time.
+    pub(crate) fn for_each(
+        &self,
+        filter: Filter<'_>,
+        mut visit: impl FnMut(&Case) -> Result<(), CaseError>,
+    ) -> Result<(), CaseError> {
+        let mut next = Some(Sequence(0));
+        while let Some(after) = next {
+            let page = self.list(filter, after, PAGE_MAX)?;
+            page.cases.iter().try_for_each(&mut visit)?;
+            next = page.next;
+        }
+        Ok(())
+    }
+
     /// This call alone never waits for the ledger.
     pub fn count(&self, filter: Filter<'_>) -> usize {
         lock(&self.0.index).count(filter)

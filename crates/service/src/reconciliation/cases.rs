@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use jiff::civil::Date;
-use model::{Commands, Sequence};
+use model::Commands;
 use reconcile::plan::{self, Cause, Days, Plan, Report, Stop};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::channel::Channel;
 use super::{Reconciler, Result, SENDER};
-use crate::cases::{ACKNOWLEDGE, Case, CaseId, Filter, PAGE_MAX, State};
+use crate::cases::{ACKNOWLEDGE, Case, CaseId, Filter};
 
 /// A line or a posting that could not be settled.
 pub(super) const DIFFERENCE: &str = "reconcile";
@@ -140,16 +140,14 @@ impl Reconciler {
         channel: &str,
         is_wanted: impl Fn(&Case) -> bool,
     ) -> Result<Vec<(CaseId, Difference)>> {
-        let filter = Filter { state: Some(State::Open), kind: Some(DIFFERENCE) };
-        let (mut open, mut next) = (Vec::new(), Some(Sequence(0)));
-        while let Some(after) = next {
-            let page = self.0.cases.list(filter, after, PAGE_MAX)?;
-            for case in page.cases.iter().filter(|case| is_wanted(case)) {
-                let difference: Difference = case.detail()?;
-                open.extend((difference.channel == channel).then_some((case.id, difference)));
+        let mut open = Vec::new();
+        self.0.cases.for_each(Filter { kind: Some(DIFFERENCE), ..Filter::OPEN }, |case| {
+            let difference: Difference = case.detail()?;
+            if difference.channel == channel && is_wanted(case) {
+                open.push((case.id, difference));
             }
-            next = page.next;
-        }
+            Ok(())
+        })?;
         Ok(open)
     }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Sinks, blocking, sender};
 use crate::Service;
-use crate::cases::{Case, CaseError, CaseId, Cases, Filter, Outcome, PAGE_MAX, State, Step};
+use crate::cases::{Case, CaseError, CaseId, Cases, Filter, Outcome, State, Step};
 
 const KIND: &str = "sink";
 const SKIP: &str = "skip";
@@ -103,15 +103,12 @@ fn follow(service: &Service, sink: &Sink, open: Option<Open>) -> Result<Open, Ca
 }
 
 fn list(cases: &Cases, sink: &Sink) -> Result<Open, CaseError> {
-    let (mut open, mut after) = (Open::new(), Some(Sequence(0)));
-    while let Some(cursor) = after {
-        let page = cases.list(Filter { kind: Some(KIND), ..Filter::OPEN }, cursor, PAGE_MAX)?;
-        for case in &page.cases {
-            let detail: Detail = case.detail()?;
-            open.extend((detail.sink == sink.name()).then_some((detail.sequence, case.id)));
-        }
-        after = page.next;
-    }
+    let mut open = Open::new();
+    cases.for_each(Filter { kind: Some(KIND), ..Filter::OPEN }, |case| {
+        let detail: Detail = case.detail()?;
+        open.extend((detail.sink == sink.name()).then_some((detail.sequence, case.id)));
+        Ok(())
+    })?;
     Ok(open)
 }
 

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use engine::Engine;
-use model::{Code, Commands, LEDGER_PREFIX, Problem, Sequence};
+use model::{Code, Commands, LEDGER_PREFIX, Problem};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::parcels::{Parcel, Stranded};
 use super::{Map, Member, Split, SplitError};
-use crate::cases::{ACKNOWLEDGE, Case, Cases, Filter, Outcome, PAGE_MAX, Step, Unfinished};
+use crate::cases::{ACKNOWLEDGE, Case, Cases, Filter, Outcome, Step, Unfinished};
 
 const STRANDED: &str = "clearing";
 const CONFLICT: &str = "clearing_conflict";
@@ -58,14 +58,8 @@ pub(super) fn open_if_conflict(
 
 /// Every return that has ever had a case.
 pub(super) fn all_stranded(cases: &Cases) -> Result<Vec<Stranded>, SplitError> {
-    let (mut all, mut next) = (Vec::new(), Some(Sequence(0)));
-    while let Some(after) = next {
-        let page = cases.list(Filter { kind: Some(STRANDED), state: None }, after, PAGE_MAX)?;
-        for case in &page.cases {
-            all.push(case.detail()?);
-        }
-        next = page.next;
-    }
+    let (mut all, filter) = (Vec::new(), Filter { kind: Some(STRANDED), state: None });
+    cases.for_each(filter, |case| case.detail().map(|stranded| all.push(stranded)))?;
     Ok(all)
 }
 
