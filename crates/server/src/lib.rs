@@ -13,9 +13,6 @@ mod listen;
 mod metrics;
 mod resp;
 pub mod results;
-mod sink_metrics;
-mod source_metrics;
-mod split_metrics;
 mod tls;
 mod traffic;
 

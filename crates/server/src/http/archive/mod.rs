@@ -28,7 +28,7 @@ use super::error::Error;
 use crate::background::Background;
 use crate::context::Commons;
 use crate::listen::Ports;
-use crate::source_metrics::SourceMetrics;
+use crate::metrics::SourceMetrics;
 use crate::{Backend, BindError, Listen};
 
 type Context = crate::Context<Desk>;

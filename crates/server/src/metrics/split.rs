@@ -8,7 +8,7 @@ use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType::{Counter, Gauge};
 use service::Service;
 
-use crate::sink_metrics::{Families, counter, gauge, last_error, seconds, states};
+use super::families::{Families, counter, gauge, last_error, seconds, states};
 
 pub(crate) struct SplitMetrics(pub Service);
 

@@ -1,7 +1,12 @@
 //! What the server counts, for Prometheus.
 //!
-//! Every label in this module comes from a fixed list in the code. None is text that a client sent, so no token,
-//! id or account can show here, and the number of series is bounded.
+//! Every label in this file comes from a fixed list in the code. None is text that a client sent, so
+//! no token, id or account can show here, and the number of series is bounded.
+
+mod families;
+mod sinks;
+mod sources;
+mod split;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -18,6 +23,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use service::Service;
 use service::cases::Filter;
+pub(crate) use sources::SourceMetrics;
 
 use crate::budget::Budget;
 use crate::traffic::Traffic;
@@ -72,11 +78,9 @@ impl Metrics {
         backlog: Arc<Budget>,
     ) {
         let (registry, service) = (&mut *self.ledger(), service.clone());
-        registry.register_collector(Box::new(crate::sink_metrics::SinkMetrics(service.clone())));
-        registry.register_collector(Box::new(crate::source_metrics::SourceMetrics(
-            service.sources().clone(),
-        )));
-        registry.register_collector(Box::new(crate::split_metrics::SplitMetrics(service.clone())));
+        registry.register_collector(Box::new(sinks::SinkMetrics(service.clone())));
+        registry.register_collector(Box::new(SourceMetrics(service.sources().clone())));
+        registry.register_collector(Box::new(split::SplitMetrics(service.clone())));
         registry.register_collector(Box::new(Readings { service, buffered, backlog }));
     }
 
