@@ -36,19 +36,3 @@ fn results_replies_and_times_are_counted() {
         assert_eq!(server.metric(series), count, "{series}");
     }
 }
-
-#[test]
-fn the_example_alerts_use_metrics_that_exist() {
-    let metrics = funded().admin().get("/metrics").text;
-    let rules = include_str!("../../../../deploy/alerts.yml");
-    let words = rules.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-    let names: Vec<_> = words.filter(|word| word.starts_with("tallyhold_")).collect();
-    assert!(!names.is_empty());
-    // The tests of clusters and of split ledgers look for their own.
-    let is_of_one_ledger = |name: &&str| !name.contains("_cluster_") && !name.contains("_split_");
-    for name in names.into_iter().filter(is_of_one_ledger) {
-        // With no sink or source, their metrics are described and have no series.
-        let mut lines = metrics.lines().map(|line| line.trim_start_matches("# TYPE "));
-        assert!(lines.any(|line| line.split([' ', '{']).next() == Some(name)), "{name}");
-    }
-}

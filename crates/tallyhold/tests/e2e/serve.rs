@@ -68,3 +68,8 @@ fn bad_operations_in_a_batch_leave_their_neighbours_alone() {
     assert!(results[1]["message"].as_str().unwrap().starts_with("amount "));
     assert_eq!(server.usd("ada"), "3.00 3.00 0.00");
 }
+
+#[test]
+fn the_example_alerts_use_metrics_that_exist() {
+    Server::start().funded(&[("ada", 1)]).has_the_metrics_of_alerts("tallyhold_");
+}

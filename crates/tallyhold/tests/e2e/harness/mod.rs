@@ -257,16 +257,22 @@ impl Server {
         value.unwrap_or_else(|| panic!("no {series} in {text}")).parse().unwrap()
     }
 
-    /// Checks that it gives each metric with this prefix that the example alerts use.
+    /// Checks that it gives each metric with this prefix that the example alerts use. Those of a
+    /// cluster or a split count only under their own prefix.
     #[track_caller]
     pub fn has_the_metrics_of_alerts(&self, prefix: &str) {
         let (metrics, rules) =
             (self.get("/metrics").1, include_str!("../../../../../deploy/alerts.yml"));
         let words = rules.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-        let names: Vec<_> = words.filter(|word| word.starts_with(prefix)).collect();
+        let groups = ["tallyhold_cluster_", "tallyhold_split_", "tallyhold_"];
+        let group = |word: &str| groups.into_iter().find(|group| word.starts_with(group));
+        let names: Vec<_> = words.filter(|word| group(word) == Some(prefix)).collect();
         assert!(!names.is_empty());
         for name in names {
-            assert!(metrics.as_str().unwrap().contains(&format!("# TYPE {name} ")), "{name}");
+            // With no sink or source, their metrics are described and have no series.
+            let mut lines =
+                metrics.as_str().unwrap().lines().map(|it| it.trim_start_matches("# TYPE "));
+            assert!(lines.any(|line| line.split([' ', '{']).next() == Some(name)), "{name}");
         }
     }
 
