@@ -67,7 +67,7 @@ pub(crate) struct Page {
 }
 
 /// Whether an event is an applied operation or an expiry.
-pub(crate) fn is_applied(event: &Event<'_>) -> bool {
+pub fn is_applied(event: &Event<'_>) -> bool {
     event.refusal.is_none() && !matches!(event.command, Some(Command::Put(_)))
 }
 

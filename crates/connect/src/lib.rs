@@ -39,6 +39,7 @@ pub use bookmark::{CURSOR, PARKED};
 pub use companion::{Companion, Follower};
 pub use config::{AuditConfig, ConfigError, RuleConfig, SinkConfig, one_or_many};
 pub use error::{Fault, SinkError};
+pub use feed::is_applied;
 pub use files::{Content, File, Files};
 pub use outlet::{Messages, Outlet, Stream};
 pub use properties::Properties;

@@ -1,28 +1,22 @@
 //! What an auditor and a backup ask, and the end of a restored copy's pause.
 
-use std::io::{self, Write};
-
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use bytes::Bytes;
 use engine::{ExportError, Unavailable};
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use model::Sequence;
 use serde::{Deserialize, Serialize};
 use service::{Grant, Service};
-use tokio::sync::mpsc;
 use utoipa::{IntoParams, ToSchema};
 
 use super::error::Error;
 use super::extract::{Name, Parameters};
+use super::pipe::Pipe;
 use super::{blobs, body};
 use crate::Context;
-
-/// How many pieces of an export may wait for a slow reader.
-const PIECES_WAITING_MAX: usize = 4;
 
 #[derive(Serialize, ToSchema)]
 struct Head {
@@ -79,20 +73,6 @@ pub(super) struct ExportQuery {
     after: Option<u64>,
 }
 
-/// Hands each piece to the connection, and waits while that is behind.
-struct Pieces(mpsc::Sender<Bytes>);
-
-impl Write for Pieces {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let sent = self.0.blocking_send(Bytes::copy_from_slice(bytes));
-        sent.map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 /// Read the ledger's state and events, in the form that `tallyhold backup` takes.
 #[utoipa::path(
     get,
@@ -108,19 +88,19 @@ pub(super) async fn export(
     let turn = context.exports.clone().try_acquire_owned().map_err(|_| Unavailable::Busy)?;
     let take = move |service: &Service| service.engine().export().map(|export| (export, turn));
     let (export, turn) = context.blocking(take).await?;
-    let (sender, mut pieces) = mpsc::channel(PIECES_WAITING_MAX);
+    let (pipe, pieces) = Pipe::open(|| true);
     tokio::task::spawn_blocking(move || {
         let _turn = turn;
         // An export ends in its checksum, so the reader knows one that merely stops.
-        match export.write(Sequence(query.after.unwrap_or(0)), Pieces(sender)) {
+        match export.write(Sequence(query.after.unwrap_or(0)), &pipe) {
             Ok(()) | Err(ExportError::Send(_)) => {}
             Err(ExportError::Store(error)) => tracing::error!(%error, "an export was cut off"),
         }
+        pipe.finish();
     });
-    let pieces = stream::poll_fn(move |task| pieces.poll_recv(task));
     let pieces = pieces.take_until(context.shutdown.clone().cancelled_owned());
     let headers = [(CONTENT_TYPE, "application/octet-stream"), (CACHE_CONTROL, "no-store")];
-    Ok((headers, Body::from_stream(pieces.map(Ok::<_, io::Error>))).into_response())
+    Ok((headers, Body::from_stream(pieces)).into_response())
 }
 
 #[derive(Serialize, ToSchema)]

@@ -11,7 +11,7 @@ use axum::response::Response;
 use engine::{Engine, QueryError};
 use jiff::Timestamp;
 use model::wire::OperationJson;
-use model::{Command, Event, Sequence};
+use model::{Event, Sequence};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::time::{Instant, timeout_at};
@@ -116,7 +116,7 @@ fn page(engine: &Engine, after: Sequence, limit: usize) -> Result<Feed, QueryErr
     let mut bytes = 0;
     view.visit_events(after, |event| {
         page.next = event.sequence.0;
-        if event.refusal.is_none() && !matches!(event.command, Some(Command::Put(_))) {
+        if connect::is_applied(event) {
             let json = to_raw_value(&FeedEvent::of(event)).expect("an event always encodes");
             bytes += json.get().len();
             page.events.push(json);
@@ -132,14 +132,11 @@ fn page(engine: &Engine, after: Sequence, limit: usize) -> Result<Feed, QueryErr
 
 impl<'a> FeedEvent<'a> {
     fn of(event: &'a Event<'_>) -> Self {
-        let (op, id) = match event.operation() {
-            Some(operation) => (operation.action.name(), Some(operation.id)),
-            None => ("expire", event.movements.iter().find_map(|it| Some(it.hold?.id))),
-        };
+        let (id, op) = connect::mirror::id_and_op(event);
         Self {
             sequence: event.sequence.0,
             op,
-            id: id.filter(|id| !id.is_empty()),
+            id,
             booked_at: event.booked_at.to_timestamp(),
             sender: event.command.is_some().then_some(event.sender),
             operation: OperationJson::of(event),

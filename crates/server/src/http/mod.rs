@@ -25,6 +25,7 @@ mod holds;
 mod movements;
 mod operations;
 mod overview;
+mod pipe;
 mod profiles;
 mod reconciliations;
 pub(crate) mod routes;
