@@ -23,7 +23,7 @@ mod store;
 mod view;
 
 pub use error::StoreError;
-pub use events::ChainHash;
+pub use events::{ChainHash, Texts};
 pub use flush::{Change, Flush, Flushed};
 pub use ids::Lookup;
 pub use mark::{Checkpoint, Identity, LedgerId};

@@ -8,7 +8,7 @@ use model::{Event, EventBytes, Key, Sequence, Stream};
 use crate::error::Result;
 use crate::events::Events;
 use crate::postings::{RecentView, Segment};
-use crate::{ChainHash, Lookup, Run, Span};
+use crate::{ChainHash, Lookup, Run, Span, Texts};
 
 /// The store as of one sequence. Its calls may read the disk. It keeps unflushed events in memory
 /// and merged segments on disk for as long as it lives, so take a new one for each piece of work.
@@ -53,6 +53,15 @@ impl View {
         visit: impl FnMut(&Event<'_>) -> Option<Sequence>,
     ) -> Result<()> {
         self.events.visit_wanted(first, visit)
+    }
+
+    /// Like [`View::visit_chosen_events`], for a caller that wants only memos and metadata.
+    pub fn visit_chosen_texts(
+        &self,
+        first: Sequence,
+        visit: impl FnMut(Sequence, &Texts<'_, '_>) -> Option<Sequence>,
+    ) -> Result<()> {
+        self.events.visit_wanted_texts(first, visit)
     }
 
     /// What `read` makes of one event, which must exist.

@@ -24,6 +24,22 @@ const SKIP_EVENTS_MAX: u64 = 64;
 /// The event that a walk wants next, if any. It lies after those that it has had.
 type Wanted = Option<Sequence>;
 
+/// An event, or as much of it as a search for text needs.
+pub enum Texts<'a, 'e> {
+    /// Those of a `record`, where they can be had more quickly than the whole.
+    OfRecord {
+        memo: Option<&'a str>,
+        metadata: Option<&'a str>,
+    },
+    Within(&'a Event<'e>),
+}
+
+/// Where an event lies in its block.
+enum Place<'a> {
+    Plain(&'a [u8]),
+    Packed(&'a Records<'a>, usize),
+}
+
 /// Full blocks that are not on the shelf yet, each with its last sequence.
 #[derive(Default)]
 pub(crate) struct Unflushed(boxcar::Vec<(Sequence, Bytes)>);
@@ -145,6 +161,39 @@ impl Events {
         Ok(())
     }
 
+    /// Visits the place of the event `start`, and then of each that `visit` wants.
+    fn walk_places(
+        &self,
+        start: Sequence,
+        mut visit: impl FnMut(Sequence, Place<'_>) -> Result<Wanted>,
+    ) -> Result<()> {
+        self.walk_blocks(start, |start, bytes| {
+            let mut wanted = Some(start);
+            // A block that the writer has filled since may go on past this clone's last event.
+            let mut visit =
+                |at, place: Place<'_>| Ok(visit(at, place)?.filter(|&it| it <= self.last));
+            if Records::is_packed(bytes) {
+                let records = Records::parse(bytes);
+                let records = records.as_ref().filter(|records| records.first <= start);
+                let records = records.ok_or_else(|| self.missing(start))?;
+                while let Some(next) = wanted
+                    && let position = next.0 - records.first.0
+                    && position < records.count as u64
+                {
+                    wanted = visit(next, Place::Packed(records, position as usize))?;
+                }
+            } else {
+                let mut events = self.parse_block(start, bytes)?.events();
+                while let Some(next) = wanted
+                    && let Some((_, event, _)) = events.find(|&(sequence, ..)| sequence == next)
+                {
+                    wanted = visit(next, Place::Plain(event))?;
+                }
+            }
+            Ok(wanted)
+        })
+    }
+
     /// Visits the stored form of the event `start`, and then of each that `visit` wants.
     fn walk(
         &self,
@@ -152,31 +201,12 @@ impl Events {
         mut visit: impl FnMut(Sequence, &[u8]) -> Result<Wanted>,
     ) -> Result<()> {
         let mut event = Vec::new();
-        self.walk_blocks(start, |start, bytes| {
-            let mut wanted = Some(start);
-            // A block that the writer has filled since may go on past this clone's last event.
-            let mut visit = |at, event: &[u8]| Ok(visit(at, event)?.filter(|&it| it <= self.last));
-            if Records::is_packed(bytes) {
-                let records = Records::parse(bytes).filter(|records| records.first <= start);
-                let records = records.ok_or_else(|| self.missing(start))?;
-                while let Some(next) = wanted
-                    && let position = next.0 - records.first.0
-                    && position < records.count as u64
-                {
-                    records
-                        .event(position as usize, &mut event)
-                        .ok_or_else(|| self.missing(next))?;
-                    wanted = visit(next, &event)?;
-                }
-            } else {
-                let mut events = self.parse_block(start, bytes)?.events();
-                while let Some(next) = wanted
-                    && let Some((_, event, _)) = events.find(|&(sequence, ..)| sequence == next)
-                {
-                    wanted = visit(next, event)?;
-                }
+        self.walk_places(start, |sequence, place| match place {
+            Place::Plain(event) => visit(sequence, event),
+            Place::Packed(records, position) => {
+                records.event(position, &mut event).ok_or_else(|| self.missing(sequence))?;
+                visit(sequence, &event)
             }
-            Ok(wanted)
         })
     }
 
@@ -214,9 +244,31 @@ impl Events {
         start: Sequence,
         mut visit: impl FnMut(&Event<'_>) -> Wanted,
     ) -> Result<()> {
-        self.walk(start, |sequence, bytes| {
-            Ok(visit(&Event::decode(sequence, bytes).map_err(|_| self.missing(sequence))?))
+        self.walk(start, |sequence, bytes| Ok(visit(&self.decode(sequence, bytes)?)))
+    }
+
+    /// Visits the texts of the event `start`, and then of each that `visit` wants.
+    pub fn visit_wanted_texts(
+        &self,
+        start: Sequence,
+        mut visit: impl FnMut(Sequence, &Texts<'_, '_>) -> Wanted,
+    ) -> Result<()> {
+        let mut buffers = Default::default();
+        self.walk_places(start, |sequence, place| match place {
+            Place::Plain(event) => {
+                Ok(visit(sequence, &Texts::Within(&self.decode(sequence, event)?)))
+            }
+            Place::Packed(records, position) => {
+                let texts = records.texts(position, &mut buffers);
+                let [memo, metadata] = texts.ok_or_else(|| self.missing(sequence))?;
+                Ok(visit(sequence, &Texts::OfRecord { memo, metadata }))
+            }
         })
+    }
+
+    #[inline]
+    fn decode<'a>(&self, sequence: Sequence, bytes: &'a [u8]) -> Result<Event<'a>> {
+        Event::decode(sequence, bytes).map_err(|_| self.missing(sequence))
     }
 
     pub fn visit(

@@ -59,6 +59,10 @@ const LAYOUT: [Field; 25] = {
     ]
 };
 
+/// Where [`LAYOUT`] has these two texts. Each follows the field that says if it is there.
+const MEMO: usize = 21;
+const METADATA: usize = 23;
+
 /// For each field, its number or its stem's, and then a text's digits.
 type Values<T> = [[T; 2]; LAYOUT.len()];
 
@@ -228,28 +232,68 @@ impl<'a> Records<'a> {
         self.stems.get(number.checked_sub(1).map_or(0, end)..end(number))
     }
 
+    /// The stem and the digits of one of an event's texts.
+    #[inline]
+    fn text<'d>(
+        &self,
+        field: usize,
+        position: usize,
+        digits: &'d mut itoa::Buffer,
+    ) -> Option<(&'a [u8], &'d [u8])> {
+        let [stem, number] = &self.columns[field];
+        let digits = match number.get(self.bytes, position) {
+            1 => "",
+            number => &digits.format(number)[1..],
+        };
+        Some((self.stem(stem.get(self.bytes, position))?, digits.as_bytes()))
+    }
+
+    /// The memo and the metadata of the event at `position`, with none of its other columns read.
+    #[inline]
+    pub fn texts<'t>(
+        &'t self,
+        position: usize,
+        [memo, metadata]: &'t mut [Vec<u8>; 2],
+    ) -> Option<[Option<&'t str>; 2]> {
+        let read = |field: usize, joined: &'t mut Vec<u8>| {
+            if self.columns[field - 1][0].get(self.bytes, position) == 0 {
+                return Some(None);
+            }
+            let text = match self.text(field, position, &mut itoa::Buffer::new())? {
+                (stem, []) => stem,
+                (stem, digits) => {
+                    joined.clear();
+                    joined.extend_from_slice(stem);
+                    joined.extend_from_slice(digits);
+                    joined
+                }
+            };
+            str::from_utf8(text).ok().map(Some)
+        };
+        Some([read(MEMO, memo)?, read(METADATA, metadata)?])
+    }
+
     /// Makes `event` the stored form of the event at `position`, which is below the count.
     pub fn event(&self, position: usize, event: &mut Vec<u8>) -> Option<()> {
         event.clear();
         let (mut index, mut buffer) = (0, itoa::Buffer::new());
         while let Some(&field) = LAYOUT.get(index) {
-            let value = |part: usize| self.columns[index][part].get(self.bytes, position);
+            let value = || self.columns[index][0].get(self.bytes, position);
             match field {
                 Field::Same(bytes) => bytes.iter().for_each(|&byte| event.push(byte)),
-                Field::Number => model::encode(&(value(0) as u64), event),
+                Field::Number => model::encode(&(value() as u64), event),
                 Field::Text => {
-                    let (stem, digits) = (self.stem(value(0))?, value(1));
-                    let digits = if digits == 1 { "" } else { &buffer.format(digits)[1..] };
+                    let (stem, digits) = self.text(index, position, &mut buffer)?;
                     model::encode(&(stem.len() + digits.len()), event);
                     event.extend_from_slice(stem);
-                    event.extend_from_slice(digits.as_bytes());
+                    event.extend_from_slice(digits);
                 }
                 Field::Optional(fields) => {
-                    let tag = value(0) as u8;
+                    let tag = value() as u8;
                     event.push(tag);
                     index += if tag == 0 { fields } else { 0 };
                 }
-                Field::Rest => event.extend_from_slice(self.stem(value(0))?),
+                Field::Rest => event.extend_from_slice(self.stem(value())?),
             }
             index += 1;
         }

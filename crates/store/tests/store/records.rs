@@ -8,7 +8,7 @@ use model::{
     Action, Command, Decimal, Details, Event, Note, Operation, Record, Sequence, Time, encode,
 };
 use tallyhold_store::{
-    Bytes, Checkpoint, DiskShelves, Identity, LedgerId, Options, Shelves, Store,
+    Bytes, Checkpoint, DiskShelves, Identity, LedgerId, Options, Shelves, Store, Texts,
 };
 use tempfile::TempDir;
 
@@ -102,6 +102,22 @@ fn any_record_comes_back_byte_for_byte_and_the_chain_is_the_same() {
         view.visit_chosen_events(Sequence(1), check).unwrap();
         assert!(wanted > 3000);
     }
+
+    let mut read_alone = 0;
+    let check = |sequence: Sequence, texts: &Texts<'_, '_>| {
+        let event = Event::decode(sequence, &stored[sequence.0 as usize - 1]).unwrap();
+        match *texts {
+            Texts::Within(whole) => assert_eq!(format!("{whole:?}"), format!("{event:?}")),
+            Texts::OfRecord { memo, metadata } => {
+                let details = event.operation().unwrap().details;
+                assert_eq!((memo, metadata), (details.memo, details.metadata));
+                read_alone += 1;
+            }
+        }
+        Some(sequence.next())
+    };
+    view.visit_chosen_texts(Sequence(1), check).unwrap();
+    assert!((1000..3000).contains(&read_alone), "{read_alone}");
 }
 
 /// If the stored form of an event changes and the packer's layout does not, only this shows it.
