@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 
+use serde_json::value::RawValue;
 use tables::{Cell, TableWriter};
 
 use crate::error::Result;
@@ -36,9 +37,7 @@ impl<W: Write> Export<W> {
     }
 
     pub fn push(&mut self, entry: &Entry) -> Result<ControlFlow<()>> {
-        let [memo, counterparty, kind, hold] =
-            [&entry.memo, &entry.counterparty, &entry.kind, &entry.hold]
-                .map(|text| text.as_deref().map_or(Cell::Empty, Cell::Text));
+        let [memo, counterparty, kind, id, op, sequence] = entry.cells();
         self.0.write_row(&[
             Cell::Time(entry.at.into()),
             Cell::Text(&entry.account),
@@ -48,13 +47,13 @@ impl<W: Write> Export<W> {
             memo,
             counterparty,
             kind,
-            Cell::Text(&entry.id),
-            Cell::Text(&entry.op),
-            Cell::Count(entry.sequence.0),
+            id,
+            op,
+            sequence,
             Cell::Text(entry.source.name()),
-            hold,
-            if entry.held { Cell::Text("true") } else { Cell::Empty },
-            entry.metadata.as_deref().map_or(Cell::Empty, |json| Cell::Text(json.get())),
+            text(entry.hold.as_deref()),
+            text(entry.held.then_some("true")),
+            text(entry.metadata.as_deref().map(RawValue::get)),
         ])?;
         Ok(ControlFlow::Continue(()))
     }
@@ -62,6 +61,24 @@ impl<W: Write> Export<W> {
     pub fn finish(self) -> Result<W> {
         Ok(self.0.finish()?)
     }
+}
+
+impl Entry {
+    /// The columns from `memo` to `sequence`, which a statement has too.
+    pub(crate) fn cells(&self) -> [Cell<'_>; 6] {
+        [
+            text(self.memo.as_deref()),
+            text(self.counterparty.as_deref()),
+            text(self.kind.as_deref()),
+            Cell::Text(&self.id),
+            Cell::Text(&self.op),
+            Cell::Count(self.sequence.0),
+        ]
+    }
+}
+
+fn text(text: Option<&str>) -> Cell<'_> {
+    text.map_or(Cell::Empty, Cell::Text)
 }
 
 impl History {

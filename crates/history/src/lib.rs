@@ -30,6 +30,7 @@ mod export;
 mod page;
 mod query;
 mod scope;
+mod search;
 mod sieve;
 mod snapshot;
 mod statement;
@@ -45,8 +46,8 @@ pub use error::{HistoryError, check_account_count, check_group_count};
 pub use export::Export;
 pub use page::{Found, Page};
 pub use query::{
-    Cursor, Direction, Filter, GroupBy, LIMIT_DEFAULT, LIMIT_MAX, META_FILTERS_MAX, Order, Period,
-    Position, Query, Report, Source, Subject, TextFilter, lower_case,
+    Cursor, Direction, Filter, GroupBy, LIMIT_DEFAULT, LIMIT_MAX, META_FILTERS_MAX, Moment, Order,
+    Period, Position, Query, Report, Source, Subject, TextFilter, lower_case, parse_zone,
 };
 pub use snapshot::{ACCOUNTS_MAX, History, Snapshot};
 pub use statement::write_statement;

@@ -10,7 +10,11 @@ use crate::entry::Facts;
 use crate::error::Result;
 use crate::scope::Row;
 use crate::walk::Walk;
-use crate::{Cursor, Entry, History, Position, Query, Totals};
+use crate::{Cursor, Entry, History, Order, Position, Query, Totals};
+
+/// At worst, a walk takes about this many times as long over a row as a search does: it reads whole
+/// events, and in the order of their times.
+const WALK_COST: u64 = 32;
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = HistoryPage))]
@@ -45,39 +49,64 @@ impl Page {
 impl History {
     pub fn page(&self) -> Result<Page> {
         let query = &self.query;
-        let (found, totals) = match query.with_totals {
-            true if !query.filter.text.is_empty() => self.search()?,
-            true => (self.walk()?, Some(self.totals()?)),
-            false => (self.walk()?, None),
+        let (found, totals) = if query.filter.text.is_empty() {
+            let totals = query.with_totals.then(|| self.totals()).transpose()?;
+            (self.walk(u64::MAX)?.expect("it may read every row"), totals)
+        } else if !query.with_totals
+            && let Some(found) = self.walk(self.rows_worth_walking())?
+        {
+            (found, None)
+        } else {
+            let (found, totals) = self.search()?;
+            (found, query.with_totals.then_some(totals))
         };
         Ok(Page::of(query, self.as_of, found, totals))
     }
 
-    fn walk(&self) -> Result<Found> {
-        let (query, mut found) = (&self.query, Vec::new());
-        Walk::new(self.scope(), query.order, query.cursor.map(|cursor| cursor.after)).read(
-            query.limit + 1,
-            |row, facts| query.filter.text.accepts(&facts.details).then(|| Entry::new(row, facts)),
-            |row, entry| {
-                found.push((row.posting.into(), entry));
-                let is_full = found.len() > query.limit;
-                Ok(if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-            },
-        )?;
-        Ok(found)
+    /// Common text fills a page from the first rows. Rare text is found sooner by a search of all.
+    fn rows_worth_walking(&self) -> u64 {
+        let spans = self.scope().spans();
+        spans.map(|(_, _, span)| u64::from(span.summary.count)).sum::<u64>() / WALK_COST
     }
 
-    /// Totals under a text filter read every event, so the same pass finds the page's rows.
-    fn search(&self) -> Result<(Found, Option<Totals>)> {
+    /// `None` once more than `misses_max` rows have failed the filter on text.
+    fn walk(&self, misses_max: u64) -> Result<Option<Found>> {
+        let (query, mut found, mut misses) = (&self.query, Vec::new(), 0);
+        let text = &query.filter.text;
+        Walk::new(self.scope(), query.order, query.cursor.map(|cursor| cursor.after)).read(
+            query.limit + 1,
+            |row, facts| Some(text.accepts(&facts.details).then(|| Entry::new(row, facts))),
+            |row, entry| {
+                match entry {
+                    Some(entry) => found.push((row.posting.into(), entry)),
+                    None => misses += 1,
+                }
+                let is_over = found.len() > query.limit || misses > misses_max;
+                Ok(if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            },
+        )?;
+        Ok((misses <= misses_max).then_some(found))
+    }
+
+    /// Totals under a text filter read every row's text, so the same pass finds the page's rows.
+    fn search(&self) -> Result<(Found, Totals)> {
         let query = &self.query;
         let after = query.cursor.map(|cursor| query.order.rank(cursor.after));
         let mut first = BTreeMap::new();
-        let tally = self.tally(None, |row| {
-            let rank = query.order.rank(row.posting.into());
-            if Some(rank) > after {
-                first.insert(rank, row);
-                if first.len() > query.limit + 1 {
-                    first.pop_last();
+        let tally = self.tally(None, |opened| {
+            let ranked = |row: Row<'_>| query.order.rank(row.posting.into());
+            let mut rows = opened.rows();
+            let in_order = std::iter::from_fn(|| match query.order {
+                Order::OldestFirst => rows.next(),
+                Order::NewestFirst => rows.next_back(),
+            });
+            for row in in_order.filter(|&row| Some(ranked(row)) > after) {
+                first.insert(ranked(row), row);
+                // If the page has no room for this row, it has none for the rest of its run.
+                if first.len() > query.limit + 1
+                    && first.pop_last().is_some_and(|(last, _)| last == ranked(row))
+                {
+                    break;
                 }
             }
         })?;
@@ -88,6 +117,6 @@ impl History {
             let entry = Entry::new(row, &Facts::of(event, row.posting.leg));
             found.insert(index, (row.posting.into(), entry));
         })?;
-        Ok((found.into_values().collect(), Some(tally.totals())))
+        Ok((found.into_values().collect(), tally.totals()))
     }
 }

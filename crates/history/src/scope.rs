@@ -84,17 +84,28 @@ impl<'a> Scope<'a> {
         let mut rest = &wanted[..];
         let Some(&(first, _)) = rest.first() else { return Ok(()) };
         self.view.visit_chosen_events(first, |event| {
-            while let [(sequence, index), later @ ..] = rest
-                && *sequence == event.sequence
-            {
-                visit(*index, event);
-                rest = later;
-            }
-            Some(rest.first()?.0)
+            take_wanted(&mut rest, event.sequence, |index| visit(index, event))
         })?;
         assert!(rest.is_empty(), "a view has the event of each of its postings");
         Ok(())
     }
+}
+
+/// Visits and takes off what the front of `rest` wants of the event `reached`, and gives the next
+/// event that is wanted.
+#[inline]
+pub(crate) fn take_wanted<T: Copy>(
+    rest: &mut &[(Sequence, T)],
+    reached: Sequence,
+    mut visit: impl FnMut(T),
+) -> Option<Sequence> {
+    while let [(sequence, wanted), later @ ..] = *rest
+        && *sequence == reached
+    {
+        visit(*wanted);
+        *rest = later;
+    }
+    Some(rest.first()?.0)
 }
 
 impl Row<'_> {

@@ -88,11 +88,7 @@ impl<W: Write> Section<'_, W> {
                 self.line("gap", Some(at), Some(gap), &[Cell::Text(GAP)])?;
             }
         }
-        let [memo, counterparty, kind] = [&entry.memo, &entry.counterparty, &entry.kind]
-            .map(|text| text.as_deref().map_or(Cell::Empty, Cell::Text));
-        let (id, op, sequence) =
-            (Cell::Text(&entry.id), Cell::Text(&entry.op), Cell::Count(entry.sequence.0));
-        self.line("entry", Some(at), Some(amount), &[memo, counterparty, kind, id, op, sequence])
+        self.line("entry", Some(at), Some(amount), &entry.cells())
     }
 
     /// Adds `amount` to the running balance and writes a line, which ends with `rest`.

@@ -9,22 +9,18 @@ use ethnum::I256;
 use foldhash::HashMap;
 use model::{Amount, Lane, Problem, Sequence, Time};
 use serde::Serialize;
-use store::{Rows, Run, Summary};
+use store::{Rows, Summary};
 
 use crate::calendar::Calendar;
 use crate::entry::Facts;
 use crate::error::{Result, check_group_count};
 use crate::scope::{Row, Scope};
 use crate::snapshot::Book;
-use crate::walk::Opener;
+use crate::walk::Opened;
 use crate::{GroupBy, History, Sum};
 
 /// The most groups in one answer, counted once for each asset.
 pub const GROUPS_MAX: usize = 200_000;
-
-/// How many rows are gathered before their events are searched. Runs that overlap share blocks of
-/// events, which a large batch reads once.
-const SEARCH_BATCH_ROWS: usize = 1 << 15;
 
 /// By asset. An asset with no rows is left out.
 pub type Totals = BTreeMap<String, Total>;
@@ -65,20 +61,20 @@ pub struct Group {
 
 impl History {
     pub fn totals(&self) -> Result<Totals> {
-        Ok(self.tally(None, drop)?.totals())
+        Ok(self.tally(None, |_| ())?.totals())
     }
 
     pub fn groups(&self) -> Result<Groups> {
-        let tally = self.tally(self.query.by, drop)?;
+        let tally = self.tally(self.query.by, |_| ())?;
         let groups = self.query.by.map(|by| self.name_groups(by, &tally)).transpose()?;
         Ok(Groups { groups: groups.unwrap_or_default(), totals: tally.totals(), as_of: self.as_of })
     }
 
-    /// Under a text filter, `on_match` is shown each row that counts, in no order.
+    /// Under a text filter, `on_match` is shown the rows that count, a run at a time.
     pub(crate) fn tally<'a>(
         &'a self,
         by: Option<GroupBy>,
-        on_match: impl FnMut(Row<'a>),
+        mut on_match: impl FnMut(&Opened<'a>),
     ) -> Result<Tally<'a>> {
         let mut keys = match by {
             None => Keys::One,
@@ -86,44 +82,16 @@ impl History {
             Some(GroupBy::Counterparty) => Keys::Counterparty,
             Some(by) => Keys::Time(Calendar::new(&self.query.zone, by == GroupBy::Month)),
         };
-        match self.query.filter.text.is_empty() {
-            true => Tally::of_columns(self.scope(), &mut keys),
-            false => self.tally_by_text(&mut keys, on_match),
+        let (scope, text) = (self.scope(), &self.query.filter.text);
+        if text.is_empty() {
+            return Tally::of_columns(scope, &mut keys);
         }
-    }
-
-    fn tally_by_text<'a>(
-        &'a self,
-        keys: &mut Keys<'_>,
-        mut on_match: impl FnMut(Row<'a>),
-    ) -> Result<Tally<'a>> {
-        let (scope, mut tally, mut batch) = (self.scope(), Tally::default(), Vec::new());
-        let ((mut opener, spans), mut runs) = (Opener::new(scope), Vec::new());
-        for (book, lane, span) in spans {
-            runs.extend(scope.runs_of(book, span)?.map(|run| (book, lane, run)));
-        }
-        runs.sort_unstable_by_key(|(_, _, run)| run.summary.sequence_min);
-        for (number, &(book, lane, run)) in (1..).zip(&runs) {
-            batch.extend(opener.open(book, lane, run)?.rows());
-            if batch.len() < SEARCH_BATCH_ROWS && number < runs.len() {
-                continue;
-            }
-            scope.read_events(batch.iter().map(Row::described_by), |index, event| {
-                let row = batch[index];
-                if self.query.filter.text.accepts(&Facts::of(event, row.posting.leg).details) {
-                    let mut part = Part::default();
-                    part.push(row.posting.amount);
-                    tally.asset(row.book).entry(keys.of_row(&row)).or_default().add(
-                        row.lane,
-                        part,
-                        || Some(row),
-                    );
-                    on_match(row);
-                }
-            })?;
-            batch.clear();
-            tally.check_size()?;
-        }
+        let mut tally = Tally::default();
+        scope.search(text, |opened| {
+            on_match(opened);
+            let Opened { book, lane, rows, picks } = opened;
+            tally.add_picks(&mut keys, (*book, *lane), rows, picks, false)
+        })?;
         Ok(tally)
     }
 
@@ -185,27 +153,13 @@ impl Keys<'_> {
         }
     }
 
-    fn of_row(&mut self, Row { posting, .. }: &Row<'_>) -> i64 {
-        self.of(|| posting.at, || posting.kind.0, || posting.counterparty.0)
-    }
-
     #[inline]
     fn of_index(&mut self, rows: &Rows, index: usize) -> i64 {
-        self.of(|| rows.at(index), || rows.kind(index).0, || rows.counterparty(index).0)
-    }
-
-    #[inline]
-    fn of(
-        &mut self,
-        at: impl Fn() -> Time,
-        kind: impl Fn() -> u32,
-        counterparty: impl Fn() -> u32,
-    ) -> i64 {
         match self {
             Self::One => 0,
-            Self::Time(calendar) => calendar.period_of(at()).from.0,
-            Self::Kind => kind().into(),
-            Self::Counterparty => counterparty().into(),
+            Self::Time(calendar) => calendar.period_of(rows.at(index)).from.0,
+            Self::Kind => rows.kind(index).0.into(),
+            Self::Counterparty => rows.counterparty(index).0.into(),
         }
     }
 }
@@ -291,7 +245,9 @@ impl<'a> Tally<'a> {
             }
             for run in scope.runs_of(book, span)? {
                 if !tally.add_summary(scope, keys, (book, lane), &run.summary) {
-                    tally.add_rows(scope, keys, (book, lane), run, &mut picks)?;
+                    let (rows, is_one_group) = (run.open()?, keys.of_run(&run.summary).is_some());
+                    book.sieve.pick(&run.summary, &rows, scope.period, &mut picks);
+                    tally.add_picks(keys, (book, lane), &rows, &picks, is_one_group)?;
                 }
             }
         }
@@ -314,21 +270,19 @@ impl<'a> Tally<'a> {
         true
     }
 
-    fn add_rows(
+    /// `is_one_group` spares it looking at each row's key.
+    fn add_picks(
         &mut self,
-        scope: Scope<'a>,
         keys: &mut Keys<'_>,
         (book, lane): (&'a Book, Lane),
-        run: &Run,
-        picks: &mut Vec<u32>,
+        rows: &Rows,
+        picks: &[u32],
+        is_one_group: bool,
     ) -> Result<()> {
-        let (groups, rows) = (self.asset(book), run.open()?);
-        let is_one_group = keys.of_run(&run.summary).is_some();
-        book.sieve.pick(&run.summary, &rows, scope.period, picks);
-        let mut rest = &picks[..];
+        let (groups, mut rest) = (self.asset(book), picks);
         while let Some(&first) = rest.first() {
-            let key = keys.of_index(&rows, first as usize);
-            let differs = |&index: &u32| keys.of_index(&rows, index as usize) != key;
+            let key = keys.of_index(rows, first as usize);
+            let differs = |&index: &u32| keys.of_index(rows, index as usize) != key;
             let others = if is_one_group { None } else { rest[1..].iter().position(differs) };
             let alike;
             (alike, rest) = rest.split_at(others.map_or(rest.len(), |others| others + 1));

@@ -48,10 +48,10 @@ pub(crate) struct Opener<'a> {
 
 /// The rows of one run that pass and still stand.
 pub(crate) struct Opened<'a> {
-    book: &'a Book,
-    lane: Lane,
-    rows: Rows,
-    picks: Vec<u32>,
+    pub book: &'a Book,
+    pub lane: Lane,
+    pub rows: Rows,
+    pub picks: Vec<u32>,
 }
 
 impl<'a> Opener<'a> {
@@ -94,11 +94,11 @@ impl<'a> Opener<'a> {
 }
 
 impl<'a> Opened<'a> {
-    fn row(&self, index: u32) -> Row<'a> {
+    pub fn row(&self, index: u32) -> Row<'a> {
         Row { book: self.book, lane: self.lane, posting: self.rows.get(index as usize) }
     }
 
-    pub fn rows(&self) -> impl Iterator<Item = Row<'a>> {
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = Row<'a>> {
         self.picks.iter().map(|&index| self.row(index))
     }
 }

@@ -1,12 +1,14 @@
 //! What a caller may ask, checked, and with no word of how it is answered.
 
 mod cursor;
+mod moment;
 mod parse;
 mod text;
 
 pub use cursor::{Cursor, Position};
 use jiff::tz::TimeZone;
 use model::{Decimal, Problem, Sequence, Time};
+pub use moment::{Moment, parse_zone};
 use serde::Serialize;
 use tables::OutputFormat;
 pub use text::{TextFilter, lower_case};

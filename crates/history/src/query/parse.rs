@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use jiff::civil::Date;
-use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 use model::{Code, Decimal, MEMO_BYTES_MAX, Problem, Sequence, Time, check_name};
 use tables::OutputFormat;
 
+use super::moment::{Moment, parse_zone};
 use super::text::lower_case;
 use super::{
     Cursor, Direction, Filter, GroupBy, LIMIT_DEFAULT, LIMIT_MAX, META_FILTERS_MAX, Order, Period,
     Query, Report, Source, Subject, TextFilter,
 };
-use crate::calendar::{end_of, start_of};
+use crate::calendar::end_of;
 use crate::error::{Result, invalid};
 
 const META: &str = "meta.KEY";
@@ -57,7 +56,7 @@ impl Query {
         default_zone: &TimeZone,
     ) -> Result<Self, Problem> {
         let given = Given::gather(report, pairs)?;
-        let zone = given.zone()?.unwrap_or_else(|| default_zone.clone());
+        let zone = parse_zone(given.get("tz"), default_zone)?;
         let limit = given.number("limit", 1..=LIMIT_MAX as u64)?;
         let mut query = Self {
             report,
@@ -174,18 +173,8 @@ impl<'a> Given<'a> {
         Ok(TextFilter { memo: self.get("q").map(lower_case), metadata })
     }
 
-    fn zone(&self) -> Result<Option<TimeZone>, Problem> {
-        let Some(text) = self.get("tz") else { return Ok(None) };
-        DateTimeParser::new().parse_time_zone(restore_plus(text)).map(Some).map_err(|_| {
-            invalid(format!("tz {text:?} is not a time zone such as Asia/Shanghai, UTC or +08:00"))
-        })
-    }
-
     fn period(&self, zone: &TimeZone) -> Result<Period, Problem> {
-        let from = self.moment("from")?.map_or(Period::ALL.from, |from| match from {
-            Moment::Day(day) => start_of(day, zone),
-            Moment::Instant(time) => time,
-        });
+        let from = self.moment("from")?.map_or(Period::ALL.from, |from| from.start(zone));
         let (to, is_backwards) = match (self.moment("to")?, self.moment("at")?) {
             (Some(Moment::Day(day)), _) | (_, Some(Moment::Day(day))) => {
                 (end_of(day, zone), end_of(day, zone) <= from)
@@ -202,35 +191,10 @@ impl<'a> Given<'a> {
     }
 
     fn moment(&self, name: &str) -> Result<Option<Moment>, Problem> {
-        let Some(text) = self.get(name) else { return Ok(None) };
-        // A date's parser would also take a time with no offset, and drop the time.
-        let moment = match text.len() <= "2026-01-31".len() {
-            true => text.parse().map(Moment::Day),
-            false => restore_plus(text).parse().map(Moment::Instant),
-        };
-        moment.map(Some).map_err(|_| {
-            let message = format!(
-                "{name} {text:?} is neither a date such as 2026-01-31 \
-                 nor a time with an offset such as 2026-01-31T09:30:00+08:00"
-            );
-            Problem::new(Code::InvalidTime, message)
-        })
+        self.get(name).map(|text| Moment::parse(name, text)).transpose()
     }
-}
-
-enum Moment {
-    Day(Date),
-    Instant(Time),
 }
 
 fn meta_key(name: &str) -> Option<&str> {
     name.strip_prefix("meta.").filter(|key| !key.is_empty())
-}
-
-/// An offset's `+`, typed into a URL as it is, arrives as a space.
-fn restore_plus(text: &str) -> String {
-    match text.rsplit_once(' ') {
-        Some((before, offset)) if offset.len() == "08:00".len() => format!("{before}+{offset}"),
-        _ => text.into(),
-    }
 }

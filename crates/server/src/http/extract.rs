@@ -5,9 +5,8 @@ use std::error::Error as _;
 use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::Uri;
 use axum::http::request::Parts;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
-use model::Time;
+use history::{Moment, parse_zone};
+use model::{Problem, Time};
 use serde::de::DeserializeOwned;
 
 use super::error::Error;
@@ -55,26 +54,16 @@ pub(super) fn page_size(limit: Option<usize>) -> Result<usize, Error> {
     }
 }
 
-/// The zone that `tz` names, or else the configured one.
-pub(super) fn zone(tz: Option<&str>, context: &Context) -> Result<TimeZone, Error> {
-    let Some(name) = tz else { return Ok(context.service.timezone().clone()) };
-    TimeZone::get(name).map_err(|_| {
-        Error::parameter(format!("tz {name:?} is not the name of a time zone, like Asia/Shanghai"))
-    })
-}
-
-/// An RFC 3339 time, or the start of a bare date in `zone`.
-pub(super) fn instant(parameter: &str, text: &str, zone: &TimeZone) -> Result<Time, Error> {
-    // The "+" of an offset, typed as it is, arrives as a space.
-    let time = text.parse().or_else(|_| text.replace(' ', "+").parse()).ok();
-    let start_of_day = || {
-        let day = Date::strptime("%F", text).ok()?;
-        // People write 9999-12-31 for "no end", and that day starts past the last time there is.
-        let beyond = if day.year() > 0 { Time::MAX } else { Time::MIN };
-        Some(day.to_zoned_datetime(zone.clone()).map_or(beyond, |start| start.timestamp().into()))
+/// An RFC 3339 time, or the start of a bare date in the zone `tz`, or else in the configured one.
+pub(super) fn instant(
+    parameter: &str,
+    text: Option<&str>,
+    tz: Option<&str>,
+    context: &Context,
+) -> Result<Option<Time>, Error> {
+    let read = || {
+        let zone = parse_zone(tz, context.service.timezone())?;
+        text.map(|text| Ok(Moment::parse(parameter, text)?.start(&zone))).transpose()
     };
-    time.or_else(start_of_day).ok_or_else(|| {
-        let forms = "a date like 2026-01-31 nor a time like 2026-01-31T09:30:00+08:00";
-        Error::parameter(format!("{parameter} {text:?} is neither {forms}"))
-    })
+    read().map_err(|problem: Problem| Error::parameter(problem.message.into_string()))
 }

@@ -11,7 +11,7 @@ use service::{Grant, Need};
 use utoipa::{IntoParams, ToSchema};
 
 use super::error::Error;
-use super::extract::{Name, Parameters, instant, page_size, zone};
+use super::extract::{Name, Parameters, instant, page_size};
 use super::{body, schema};
 use crate::Context;
 
@@ -119,8 +119,7 @@ pub(super) async fn open_holds(
     Parameters(query): Parameters<HoldsQuery>,
 ) -> Result<Response, Error> {
     let limit = page_size(query.limit)?;
-    let zone = zone(query.tz.as_deref(), &context)?;
-    let before = query.before.map(|text| instant("before", &text, &zone)).transpose()?;
+    let before = instant("before", query.before.as_deref(), query.tz.as_deref(), &context)?;
     let read = move |ledger: &Ledger| {
         let account = query.account.as_deref();
         match account {

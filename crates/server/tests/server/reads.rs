@@ -135,6 +135,7 @@ fn open_holds_are_filtered_and_paged() {
     assert_eq!(list("").0.as_array().unwrap().len(), 4);
     assert_eq!(list("before=2001-01-01&tz=Asia/Shanghai").0, json!([]));
     assert_eq!(list("account=bo&before=2999-01-01T00:00:00+08:00").0, json!(["b1"]));
+    assert_eq!(list("account=bo&before=2999-01-01&tz=%2B08:00").0, json!(["b1"]));
     assert_eq!(list("account=bo&before=9999-12-31").0, json!(["b1"]));
     client.get("/v1/holds?account=nobody").error(404, "unknown_account");
 }
