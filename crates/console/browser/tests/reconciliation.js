@@ -93,3 +93,16 @@ inBrowser("a stopped run is kept, found on the calendar and approved", async (pa
   await press(page.getByRole("dialog"), "Approve and apply");
   assert.equal(await server.total("bank-s"), "-10.00");
 });
+
+inBrowser("keeping a stopped run books nothing, even once its stop has gone", async (page) => {
+  const references = ["K1", "K2", "K3"];
+  const payments = references.map((it) => payment("bank-k", it, "kim", "1"));
+  await server.apply([open("bank-k", { channel: true }), open("kim"), ...payments]);
+  await upload(page, "bank-k", statement(DAY, ["K9,kim,7"]));
+  await server.apply(references.map((it) => ({ op: "reverse", id: it, of: `bank-k:${it}` })));
+  await press(page, "Keep as a stopped run");
+  await page.getByText("The run no longer stops").waitFor();
+  assert.equal(await server.total("kim"), "0.00");
+  await press(page, "Apply the plan");
+  assert.equal(await server.total("kim"), "7.00");
+});

@@ -70,8 +70,8 @@ export async function uploadPage({ query }) {
       /** @type {Run} */
       const run = await send("POST", "/v1/reconciliations", file, request);
       if (began === changes)
-        showPlan(planned, run, () =>
-          send("POST", "/v1/reconciliations", file, { ...request, apply: true }),
+        showPlan(planned, run, (intent) =>
+          send("POST", "/v1/reconciliations", file, { ...request, [intent]: true }),
         );
     } catch (error) {
       const isTheFile = error instanceof ApiError && error.code === "invalid_statement";
@@ -142,9 +142,10 @@ export async function uploadPage({ query }) {
 /**
  * @param {HTMLElement} place
  * @param {Run} plan
- * @param {() => Promise<Run>} apply
+ * @param {(intent: "apply" | "keep") => Promise<Run>} run
+ * @param {Child} [news] Why this plan has taken another's place.
  */
-function showPlan(place, plan, apply) {
+function showPlan(place, plan, run, news) {
   const isStopped = plan.stops.length > 0;
   const title = h("h2", { tabindex: -1 }, `${plan.channel} · ${period(plan.days)}`);
   const about = isStopped
@@ -152,13 +153,20 @@ function showPlan(place, plan, apply) {
         "A stopped run books nothing. It is kept with a case, and can be approved there if its reason allows.",
       )
     : t("Applying plans the file once more, so payments that have come meanwhile are matched.");
+  const submit = async () => {
+    const now = await run(isStopped ? "keep" : "apply");
+    if (now.run) return go(href("runs", now.run));
+    const changed = t("The ledger has changed. This is the plan as it now stands.");
+    const why = notice("warn", t("The run no longer stops, so it was not kept."), changed);
+    if (applies.isConnected) showPlan(place, now, run, why);
+  };
   const applies = form(
     "stack",
-    async () => go(href("runs", (await apply()).run ?? "")),
+    submit,
     notice("info", t("Nothing has been booked yet."), about),
     row(button(isStopped ? t("Keep as a stopped run") : t("Apply the plan"), null, "primary")),
   );
-  fill(place, h("div", "title", title, badge("run", plan.state)), report(plan), applies);
+  fill(place, h("div", "title", title, badge("run", plan.state)), news, report(plan), applies);
   title.focus({ preventScroll: true });
   title.scrollIntoView();
 }

@@ -14,7 +14,7 @@ use reconcile::plan::PlanError;
 use serde::Deserialize;
 use service::Grant;
 use service::blobs::BlobWriter;
-use service::reconciliation::{Brief, FILE_BYTES_MAX, ReconcileError, Reported, Request};
+use service::reconciliation::{Brief, FILE_BYTES_MAX, Intent, ReconcileError, Reported, Request};
 use tokio::sync::OwnedSemaphorePermit;
 use utoipa::{IntoParams, ToSchema};
 
@@ -46,6 +46,8 @@ pub(super) struct RunQuery {
     from: Option<Date>,
     /// Book the plan and keep the run. Otherwise nothing is written.
     apply: Option<bool>,
+    /// In place of `apply`: keep the run if it stops, and otherwise only plan. It never books.
+    keep: Option<bool>,
     /// Lift every stop that can be approved.
     approve: Option<bool>,
     /// A saved profile.
@@ -81,6 +83,14 @@ pub(super) async fn run_statement(
     Parameters(query): Parameters<RunQuery>,
     body: Body,
 ) -> Result<Response, Error> {
+    let intent = match (query.apply.unwrap_or(false), query.keep.unwrap_or(false)) {
+        (false, false) => Intent::Plan,
+        (false, true) => Intent::KeepIfStopped,
+        (true, false) => Intent::Apply,
+        (true, true) => {
+            return Err(Error::parameter("give apply or keep: keep never books").closing());
+        }
+    };
     let request = Request {
         options: options(query.options.as_deref())?,
         channel: query.channel,
@@ -89,7 +99,7 @@ pub(super) async fn run_statement(
         from: query.from,
         otherwise: None,
         profile: query.profile,
-        apply: query.apply.unwrap_or(false),
+        intent,
         approve: query.approve.unwrap_or(false),
     };
     let (room, file) = receive(&context, &grant, body).await?;

@@ -31,7 +31,7 @@ use reconcile::Profile;
 use reconcile::plan::PlanError;
 use reconcile::read::ReadError;
 pub use record::{Brief, KeptFile, Reported, RunDetails, RunState, RunsPage};
-pub use runs::{Planned, Request};
+pub use runs::{Intent, Planned, Request};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use standing::Reconciled;

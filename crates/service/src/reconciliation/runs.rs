@@ -39,9 +39,22 @@ pub struct Request {
     /// The name of a saved profile, for whatever `options` leave out.
     pub profile: Option<String>,
     pub options: Profile,
-    pub apply: bool,
+    pub intent: Intent,
     /// Lifts every stop that can be approved.
     pub approve: bool,
+}
+
+/// How far a run may go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Intent {
+    /// Write nothing.
+    #[default]
+    Plan,
+    /// Keep the run, with its case, if it stops, and otherwise only plan. It never books: the
+    /// reason for a stop that someone has read may have gone since.
+    KeepIfStopped,
+    /// Book the plan unless it stops, and keep the run.
+    Apply,
 }
 
 pub struct Planned {
@@ -51,13 +64,13 @@ pub struct Planned {
 }
 
 impl Reconciler {
-    /// Plans `file` and, if asked to, applies and keeps it. Otherwise nothing is written.
+    /// Plans `file`, and goes on as far as the request's [`Intent`] allows.
     pub fn run(&self, by: &str, request: Request, file: BlobWriter) -> Result<Planned> {
-        let Request { channel: name, date, from, otherwise, apply, .. } = request;
+        let Request { channel: name, date, from, otherwise, intent, .. } = request;
         self.check_channel(&name)?;
         let profile = self.profile_for(&name, request.profile.as_deref(), request.options)?;
         let mut channel = self.take(&name)?;
-        if apply {
+        if intent == Intent::Apply {
             self.resume(&mut channel)?;
         }
 
@@ -83,7 +96,12 @@ impl Reconciler {
             plan_seconds: began.elapsed().as_millis() as f64 / 1000.0,
             resumed: false,
         };
-        if !apply {
+        let is_kept = match intent {
+            Intent::Plan => false,
+            Intent::KeepIfStopped => !plan.stops().is_empty(),
+            Intent::Apply => true,
+        };
+        if !is_kept {
             return Ok(Planned { reported: Reported { report, details }, plan });
         }
         let brief = Brief { counts: report.counts, channel: name, days: report.days, details };
@@ -207,7 +225,7 @@ impl Reconciler {
         record.report = Some(self.0.blobs.put(encode(&report).as_bytes())?);
         let (is_stopped, mut replaced) = (!report.stops.is_empty(), None);
         let run = self.keep(by, &mut record, |run| {
-            channel.state.unfinished = None;
+            channel.state.unfinished.take_if(|unfinished| *unfinished == run);
             if is_stopped {
                 replaced =
                     channel.state.stopped.insert(days.last, run).filter(|other| *other != run);

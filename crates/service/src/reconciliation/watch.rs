@@ -16,7 +16,9 @@ use reconcile::Profile;
 use reconcile::plan::{Calendar, Days, PlanError};
 
 use super::channel::{self, State};
-use super::{ChannelSettings, FILE_BYTES_MAX, Reconciler, Request, Result, SENDER, decode, encode};
+use super::{
+    ChannelSettings, FILE_BYTES_MAX, Intent, Reconciler, Request, Result, SENDER, decode, encode,
+};
 use crate::documents;
 
 /// A file is run once it has stayed the same from one look to the next.
@@ -143,7 +145,7 @@ impl Reconciler {
                 channel: channel_name,
                 file_name: file_name.clone(),
                 otherwise,
-                apply: true,
+                intent: Intent::Apply,
                 ..Request::default()
             };
             match self.run(SENDER, request, file) {

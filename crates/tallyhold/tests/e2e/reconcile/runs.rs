@@ -37,6 +37,30 @@ fn a_run_is_kept_with_its_file_and_its_report_in_every_form() {
 }
 
 #[test]
+fn keeping_a_stopped_run_books_nothing_even_if_the_stop_has_gone() {
+    let bank = Bank::new();
+    bank.notify(2, &["A ada 1", "B ada 1", "C ada 1"]);
+    let send = |options: &str| {
+        let path = format!("/v1/reconciliations?channel=bank&{options}");
+        bank.http("POST", &path, &table(2, &["X bo 7"]))
+    };
+    let (_, kept) = send("keep=true");
+    assert_eq!((&kept["state"], &kept["run"]), (&json!("stopped"), &json!(1)));
+    bank.case("stopped");
+    assert_eq!(send("keep=true&approve=true").1["state"], "planned");
+
+    for reference in ["A", "B", "C"] {
+        bank.apply(json!({"op": "reverse", "id": reference, "of": format!("bank:{reference}")}));
+    }
+    let (_, plan) = send("keep=true");
+    assert_eq!((&plan["state"], &plan["run"]), (&json!("planned"), &json!(null)));
+    assert_eq!((counts(&plan), &plan["stops"]), ("1 backfilled".into(), &json!([])));
+    assert_eq!(send("keep=true&apply=true").0, 400);
+    assert_eq!(bank.get("/v1/accounts/bo/history").1["entries"], json!([]));
+    assert_eq!(bank.get("/v1/reconciliations").1["runs"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn a_report_has_just_the_fields_that_the_api_describes() {
     let bank = Bank::new();
     let (_, report) =
