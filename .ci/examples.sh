@@ -6,7 +6,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../examples/clients"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-javac -Xlint:all -Werror -cp /usr/share/java/gson.jar -d "$scratch" java/*.java
+# Debian has no Jedis, so PayRedis.java is only checked for style.
+javac -Xlint:all -Werror -cp /usr/share/java/gson.jar -d "$scratch" java/PayHttp.java
 # As shipped, Google's rules only warn.
 sed '/"severity"/s/"warning"/"error"/' /usr/share/checkstyle/google_checks.xml >"$scratch/style.xml"
 checkstyle -c "$scratch/style.xml" java/*.java

@@ -103,3 +103,10 @@ fn node_over_the_redis_protocol() {
 fn java_over_http() {
     pays_once(&["java", "-cp", "/usr/share/java/gson.jar", "java/PayHttp.java"]);
 }
+
+#[test]
+#[ignore = "needs a JDK, and the jars of Jedis and its dependencies in JEDIS_CLASSPATH"]
+fn java_over_the_redis_protocol() {
+    let jars = std::env::var("JEDIS_CLASSPATH").expect("JEDIS_CLASSPATH names the jars");
+    pays_once(&["java", "-cp", &jars, "java/PayRedis.java"]);
+}
