@@ -1,7 +1,6 @@
 // A small ledger with one of everything that the console shows.
 
-import assert from "node:assert/strict";
-import { setTimeout } from "node:timers/promises";
+import { until } from "./server.js";
 
 /** @typedef {import("./server.js").Server} Server */
 
@@ -99,11 +98,10 @@ export async function fill(server) {
   ]);
   await server.call("/v1/attachments?account=ada&name=contract.txt", "signed");
   await server.tokenFor({ name: "night-shift", role: "cases" });
-  const deadline = Date.now() + 60_000;
-  while (/** @type {CasesPage} */ (await server.call("/v1/cases?kind=sink")).count === 0) {
-    assert.ok(Date.now() < deadline, "the sink core opened no case");
-    await setTimeout(50);
-  }
+  await until(
+    "the sink core opens a case",
+    async () => /** @type {CasesPage} */ (await server.call("/v1/cases?kind=sink")).count,
+  );
 }
 
 /**

@@ -5,9 +5,11 @@ import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 const BINARY =
@@ -29,12 +31,17 @@ when = { kind = "stuck" }
 sql = "select json(:account)"
 `;
 
-export async function startServer() {
-  const [folder, token] = [await mkdtemp(join(tmpdir(), "tallyhold-console-")), randomUUID()];
-  await writeFile(join(folder, "config.toml"), config(folder));
+/**
+ * @param {(folder: string) => string} [configure]
+ * @param {{ listen?: string, token?: string }} [options]
+ */
+export async function startServer(configure = config, options = {}) {
+  const { listen = "127.0.0.1:0", token = randomUUID() } = options;
+  const folder = await mkdtemp(join(tmpdir(), "tallyhold-console-"));
+  await writeFile(join(folder, "config.toml"), configure(folder));
   await writeFile(join(folder, "core.db"), "");
-  const anyPort = ["--listen", "127.0.0.1:0", "--resp", "127.0.0.1:0"];
-  const child = spawn(BINARY, ["serve", "--data", "data", "--config", "config.toml", ...anyPort], {
+  const ports = ["--listen", listen, "--resp", "127.0.0.1:0"];
+  const child = spawn(BINARY, ["serve", "--data", "data", "--config", "config.toml", ...ports], {
     cwd: folder,
     env: { ...process.env, TALLYHOLD_TOKEN: token },
     stdio: ["ignore", "pipe", "pipe"],
@@ -56,11 +63,34 @@ export async function startServer() {
   return {
     ...client(url, token),
     async stop() {
-      child.kill();
-      await once(child, "exit");
-      await rm(folder, { recursive: true });
+      if (child.kill()) await once(child, "exit");
+      await rm(folder, { recursive: true, force: true });
     },
   };
+}
+
+/**
+ * Addresses that are free now, for servers that must know each other's before they start.
+ * @param {number} count
+ */
+export async function freeAddresses(count) {
+  const held = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
+  await Promise.all(held.map((it) => once(it, "listening")));
+  const ports = held.map((it) => /** @type {import("node:net").AddressInfo} */ (it.address()).port);
+  await Promise.all(held.map((it) => once(it.close(), "close")));
+  return ports.map((port) => `127.0.0.1:${port}`);
+}
+
+/**
+ * @param {string} what
+ * @param {() => Promise<unknown>} hasHappened
+ */
+export async function until(what, hasHappened) {
+  const deadline = Date.now() + 60_000;
+  while (!(await hasHappened())) {
+    assert.ok(Date.now() < deadline, `waited in vain until ${what}`);
+    await setTimeout(50);
+  }
 }
 
 /**

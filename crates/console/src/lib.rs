@@ -11,7 +11,8 @@
 //! [`POLICY`] has the browser enforce that, and lets nothing load from another origin.
 //!
 //! The page at `/` names its files under a hash of them all, so a browser keeps them until an
-//! upgrade. It lists every module, so that a first visit fetches them side by side.
+//! upgrade. It lists the modules that the overview needs, so that they are fetched side by side.
+//! Those of other pages come afterwards.
 
 use std::sync::LazyLock;
 
@@ -44,7 +45,7 @@ static VERSION: LazyLock<String> = LazyLock::new(|| {
 static PAGE: LazyLock<String> = LazyLock::new(|| {
     let modules = files(&WEB).into_iter().filter_map(|file| file.path().to_str());
     let preloads: String = modules
-        .filter(|path| path.ends_with(".js"))
+        .filter(|path| path.ends_with(".js") && !path.starts_with("pages/"))
         .map(|path| format!("<link rel=\"modulepreload\" href=\"./{path}\">"))
         .collect();
     let page = WEB.get_file("index.html").and_then(File::contents_utf8).expect("there is a page");

@@ -10,6 +10,7 @@ interface Session {
   role: string;
   customer?: string;
   mode: string;
+  ledger: string | null;
   version: string;
   timezone: string;
   calls: string[];
@@ -35,32 +36,67 @@ interface Overview {
   recent: Rates;
 }
 
-interface Sink {
-  name: string;
-  database: string;
+interface Lagging {
   state: string;
   lag: number;
   lag_seconds: number;
-  parked: number;
-  manual: number;
   error: string | null;
 }
 
-interface Source {
+interface Sink extends Lagging {
   name: string;
-  state: string;
-  lag: number;
-  lag_seconds: number;
+  database: string;
+  parked: number;
+  manual: number;
+}
+
+interface Source extends Lagging {
+  name: string;
   messages: number;
-  error: string | null;
 }
 
 interface ClusterNode {
   node: number;
   address: string;
   role: string;
+  release: string | null;
   sequence: number | null;
   problem: string | null;
+}
+
+interface Split {
+  partitions: number;
+  ledgers: {
+    name: string;
+    partitions: number[];
+    urls: string[];
+    delivery: (Lagging & { delivered: number }) | null;
+  }[];
+}
+
+interface SplitPayment {
+  state: string;
+  from: string;
+  to: string;
+  ledger: string;
+  asset: string;
+  amount: Money;
+  reason?: string | null;
+}
+
+interface SplitAudit {
+  balanced: boolean;
+  settled: boolean;
+  channels: {
+    ledgers: string[];
+    asset: string;
+    balances: Money[];
+    on_the_way: Money;
+    difference: Money;
+  }[];
+  trades: Record<string, Money>;
+  count: number;
+  payments: (SplitPayment & { id: string; booked_at: string })[];
 }
 
 interface CaseBrief {
@@ -136,7 +172,7 @@ type Totals = Record<string, { in: Money; out: Money; count: number }>;
 
 interface HistoryPage {
   entries: Entry[];
-  totals: Totals;
+  totals?: Totals;
   next: string | null;
   as_of: number;
 }
@@ -306,6 +342,7 @@ interface Case {
     run?: number;
     sink?: string;
     source?: string;
+    ledger?: string;
     topic?: string;
     ids?: string[];
     problems?: { message: string }[];

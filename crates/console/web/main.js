@@ -13,27 +13,33 @@ import {
   can,
   isSignedIn,
   listenToOtherTabs,
+  resume,
   session,
   token,
 } from "./core/session.js";
-import { accountPage, customerPage } from "./pages/account.js";
-import { casePage } from "./pages/case.js";
-import { casesPage } from "./pages/cases.js";
-import { holdPage, holdsPage } from "./pages/holds.js";
-import { operationPage } from "./pages/operation.js";
 import { overviewPage } from "./pages/overview.js";
 import { reconciliationPage } from "./pages/reconciliation.js";
-import { runPage } from "./pages/run.js";
-import { balancesPage, searchPage } from "./pages/search.js";
 import { signInPage } from "./pages/sign-in.js";
-import { tokensPage } from "./pages/tokens.js";
-import { uploadPage } from "./pages/upload.js";
 import { button } from "./ui/forms.js";
 import { failure, heading, row } from "./ui/parts.js";
 import { markSection, shell } from "./ui/shell.js";
 
 /** A page that takes longer than this dims the one before it. */
 const SLOW_MS = 250;
+
+/** The first page does not wait for the others' code, which is fetched once it is shown. */
+const LATER = {
+  account: () => import("./pages/account.js"),
+  case: () => import("./pages/case.js"),
+  cases: () => import("./pages/cases.js"),
+  holds: () => import("./pages/holds.js"),
+  ledgers: () => import("./pages/ledgers.js"),
+  operation: () => import("./pages/operation.js"),
+  run: () => import("./pages/run.js"),
+  search: () => import("./pages/search.js"),
+  tokens: () => import("./pages/tokens.js"),
+  upload: () => import("./pages/upload.js"),
+};
 
 const main = h("main");
 const toasts = h("div", { id: "toasts", "aria-live": "polite" });
@@ -45,42 +51,48 @@ const shown = { shell: "", page: "" };
  * @param {AbortSignal} left
  * @returns {Promise<View>}
  */
-function pageAt(place, left) {
+async function pageAt(place, left) {
   const { section, name } = place;
   const own = session().customer;
   switch (name ? `${section}/` : section) {
     case "":
     case "overview":
-      if (own) return customerPage({ ...place, name: own });
-      return can("GET /v1/overview") ? overviewPage(left) : searchPage(place);
+      if (own) return (await LATER.account()).customerPage({ ...place, name: own });
+      return can("GET /v1/overview")
+        ? overviewPage(left)
+        : (await LATER.search()).searchPage(place);
     case "search":
-      return searchPage(place);
+      return (await LATER.search()).searchPage(place);
     case "accounts":
-      return own ? customerPage({ ...place, name: own }) : balancesPage(place);
+      return own
+        ? (await LATER.account()).customerPage({ ...place, name: own })
+        : (await LATER.search()).balancesPage(place);
     case "accounts/":
-      return accountPage(place);
+      return (await LATER.account()).accountPage(place);
     case "customers/":
-      return customerPage(place);
+      return (await LATER.account()).customerPage(place);
     case "holds":
-      return holdsPage(place);
+      return (await LATER.holds()).holdsPage(place);
     case "holds/":
-      return holdPage(place);
+      return (await LATER.holds()).holdPage(place);
     case "operations/":
-      return operationPage(place);
+      return (await LATER.operation()).operationPage(place);
     case "reconciliation":
       return reconciliationPage(place);
     case "upload":
-      return uploadPage(place);
+      return (await LATER.upload()).uploadPage(place);
     case "runs/":
-      return runPage(place);
+      return (await LATER.run()).runPage(place);
     case "cases":
-      return casesPage(place);
+      return (await LATER.cases()).casesPage(place);
     case "cases/":
-      return casePage(place);
+      return (await LATER.case()).casePage(place);
+    case "ledgers":
+      return (await LATER.ledgers()).ledgersPage();
     case "tokens":
-      return tokensPage(place);
+      return (await LATER.tokens()).tokensPage(place);
     default:
-      return Promise.reject(new ApiError("not_found", ""));
+      throw new ApiError("not_found", "");
   }
 }
 
@@ -92,6 +104,19 @@ async function signIn(secret) {
     throw new ApiError("forbidden", t("This token may not read anything."));
   }
   begin(secret, described);
+}
+
+/** A tab that is loaded again goes by what it was last told, but the server may have changed. */
+async function checkSession() {
+  const secret = token();
+  // If this fails, the page's own calls say why.
+  /** @type {Session | null} */
+  const described = await get("/v1/session", {}, secret, null).catch(() => null);
+  if (!secret || !described || secret !== token()) return;
+  if (JSON.stringify(described) === JSON.stringify(session())) return;
+  begin(secret, described);
+  shown.shell = "";
+  reload();
 }
 
 /** The token of a link that signs in, which is taken out of the address and the tab's history. */
@@ -108,7 +133,7 @@ async function show(offered) {
   const focused = document.activeElement?.getAttribute("data-key");
   document.documentElement.lang = language();
   main.setAttribute("aria-busy", "true");
-  const secret = takeLinkedToken() ?? (isSignedIn() ? null : (offered ?? token()));
+  const secret = takeLinkedToken() ?? (isSignedIn() ? null : offered);
   const refusal = secret && (await signIn(secret).then(() => null, failure));
   if (left.aborted) return;
   if (!isSignedIn()) {
@@ -169,4 +194,10 @@ function present(view, refusal, focused) {
 
 addEventListener("hashchange", () => show());
 listenToOtherTabs(show);
-show().then(() => token() || askOtherTabs());
+const isResumed = resume();
+await show();
+if (!token()) askOtherTabs();
+requestIdleCallback(() => {
+  for (const load of Object.values(LATER)) load();
+  if (isResumed) checkSession();
+});

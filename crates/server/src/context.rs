@@ -32,6 +32,11 @@ pub trait Backend: Clone + Send + Sync + 'static {
     fn blobs(&self) -> &Blobs;
 
     fn sources(&self) -> &Sources;
+
+    /// Its name among the ledgers of a split, if it is one of them.
+    fn ledger_name(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl Backend for Service {
@@ -49,6 +54,10 @@ impl Backend for Service {
 
     fn sources(&self) -> &Sources {
         self.sources()
+    }
+
+    fn ledger_name(&self) -> Option<&str> {
+        self.split().map(|split| &*split.map().own().name)
     }
 }
 

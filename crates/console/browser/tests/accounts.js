@@ -129,6 +129,24 @@ inBrowser("every filter reaches the server, and a wrong one can be mended", asyn
   assert.equal(await page.getByRole("alert").count(), 0);
 });
 
+inBrowser("a search of memos shows its rows before the totals of the query", async (page) => {
+  /** @type {(value?: unknown) => void} */
+  let release = () => {};
+  const released = new Promise((resolve) => {
+    release = resolve;
+  });
+  await page.route("**/history/totals?*q=rent*", (route) => released.then(() => route.continue()));
+  await page.evaluate(() => location.assign("#/accounts/ada?q=rent&limit=5"));
+  await page.getByText("Adding up the whole query").waitFor();
+  assert.equal(await page.getByRole("button", { name: "Rent", exact: true }).count(), 5);
+  release();
+  await caughtUp(page);
+  assert.deepEqual(await rows(page.locator(".totals")), [
+    "This page · CNY 5 0.00 16,000.00 -16,000.00",
+    "Whole query · CNY 24 0.00 76,800.00 -76,800.00",
+  ]);
+});
+
 inBrowser("exports and attachments are saved by the browser itself", async (page) => {
   await visit(page, "#/accounts/ada?from=2024-01-01&to=2024-01-31&source=imported&kind=rent");
   await press(page, "Export");

@@ -4,4 +4,5 @@ import "./access.js";
 import "./accounts.js";
 import "./reconciliation.js";
 import "./cases.js";
+import "./connections.js";
 import "./every-page.js";

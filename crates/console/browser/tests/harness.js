@@ -23,29 +23,36 @@ export { server };
  * @param {import("playwright-core").BrowserContextOptions} [options]
  */
 export function inBrowser(name, run, options) {
-  test(name, async () => {
-    const page = await newTab(browser, options);
-    /** @type {string[]} */
-    const faults = [];
-    page.on("pageerror", (error) => faults.push(String(error.stack)));
-    page.on(
-      "console",
-      (it) => /Content.Security.Policy|Trusted/.test(it.text()) && faults.push(it.text()),
-    );
-    page.on("request", (request) => {
-      const url = request.url();
-      if (!url.startsWith(server.url) || url.split("#")[0]?.includes(server.token))
-        faults.push(url);
-    });
-    try {
-      await page.goto(`${server.url}/#token=${server.token}`);
-      await settled(page);
-      await run(page);
-    } finally {
-      await page.context().close();
-      assert.deepEqual(faults, []);
-    }
+  test(name, () => inTab(server, run, options));
+}
+
+/**
+ * What `inBrowser` does, for a test with a server of its own.
+ * @param {import("../server.js").Server} server
+ * @param {(page: Page) => Promise<void>} run
+ * @param {import("playwright-core").BrowserContextOptions} [options]
+ */
+export async function inTab(server, run, options) {
+  const page = await newTab(browser, options);
+  /** @type {string[]} */
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(String(error.stack)));
+  page.on(
+    "console",
+    (it) => /Content.Security.Policy|Trusted/.test(it.text()) && faults.push(it.text()),
+  );
+  page.on("request", (request) => {
+    const url = request.url();
+    if (!url.startsWith(server.url) || url.split("#")[0]?.includes(server.token)) faults.push(url);
   });
+  try {
+    await page.goto(`${server.url}/#token=${server.token}`);
+    await settled(page);
+    await run(page);
+  } finally {
+    await page.context().close();
+    assert.deepEqual(faults, []);
+  }
 }
 
 /**

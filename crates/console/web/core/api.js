@@ -36,10 +36,11 @@ export const path = (parts, ...names) => String.raw(parts, ...names.map(encodeUR
  * @param {string} address
  * @param {Query} [query]
  * @param {string | null} [secret]
+ * @param {AbortSignal | null} [signal] By default it is given up with its page.
  * @returns {Promise<Reply>}
  */
-export async function get(address, query = {}, secret = token()) {
-  return parse(await (await call(address, query, { signal: reads.signal }, secret)).text());
+export async function get(address, query = {}, secret = token(), signal = reads.signal) {
+  return parse(await (await call(address, query, { signal }, secret)).text());
 }
 
 /**

@@ -4,6 +4,7 @@
 // beside others asks them for it, over a channel that only this origin can hear.
 
 const KEY = "tallyhold.token";
+const DESCRIPTION_KEY = "tallyhold.session";
 const tabs = new BroadcastChannel("tallyhold");
 
 /** @type {Session | null} */
@@ -29,7 +30,14 @@ export const can = (call) => session().calls.includes(call);
  */
 export function begin(secret, described) {
   sessionStorage.setItem(KEY, secret);
+  sessionStorage.setItem(DESCRIPTION_KEY, JSON.stringify(described));
   current = described;
+}
+
+/** Carries on as whoever was signed in before the tab was loaded again, if anyone was. */
+export function resume() {
+  current = JSON.parse(sessionStorage.getItem(DESCRIPTION_KEY) ?? "null");
+  return isSignedIn();
 }
 
 /** Signs out of this tab, and of the others that have the same token. */
@@ -40,6 +48,7 @@ export function end() {
 
 function forget() {
   sessionStorage.removeItem(KEY);
+  sessionStorage.removeItem(DESCRIPTION_KEY);
   current = null;
 }
 

@@ -24,8 +24,8 @@ export function caseTitle(it) {
   return {
     title,
     about: dotted(
-      detail.channel ?? detail.sink ?? detail.source,
-      detail.topic,
+      detail.channel ?? detail.sink ?? detail.source ?? detail.ledger,
+      detail.topic !== detail.source && detail.topic,
       day,
       subject ?? detail.ids?.[0],
     ),

@@ -1,7 +1,7 @@
 // The history of an account or a customer: a page of entries, their totals, and the ways out.
 
 import { ApiError, get } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { fill, h } from "../core/dom.js";
 import { t, word } from "../core/language.js";
 import { net, totalsOf } from "../core/money.js";
 import { can } from "../core/session.js";
@@ -34,8 +34,11 @@ const MENDABLE = ["invalid_parameter", "too_large"];
 export async function historyParts({ query: { chart, ...query } }, subject) {
   const address = `${subject}/history`;
   const charts = historyCharts(address, query, chart);
+  // Totals under a filter on text read every row, which the first rows need not wait for.
+  const isSearch = Object.keys(query).some((name) => name === "q" || name.startsWith("meta."));
+  const asked = { limit: PAGE_ROWS, ...query, totals: String(!isSearch) };
   /** @type {HistoryPage | ApiError} */
-  const page = await get(address, { limit: PAGE_ROWS, ...query }).catch((error) => {
+  const page = await get(address, asked).catch((error) => {
     if (error instanceof ApiError && MENDABLE.includes(error.code)) return error;
     throw error;
   });
@@ -46,9 +49,13 @@ export async function historyParts({ query: { chart, ...query } }, subject) {
     };
   }
   const isOfMany = subject.startsWith("/v1/customers/");
+  const ofPage = Object.fromEntries([...totalsOf(page.entries)].sort());
+  const whole = page.totals ?? (page.next || query.cursor ? null : ofPage);
+  const totals = h("div", "totals", totalsTable(ofPage, whole));
+  if (!whole) addTotals(totals, ofPage, address, { ...query, as_of: page.as_of });
   const body = [
-    historyFilters(query, Object.keys(page.totals)),
-    page.entries.length > 0 && totalsTable(page),
+    historyFilters(query, Object.keys(whole ?? ofPage)),
+    page.entries.length > 0 && totals,
     entriesTable(page.entries, isOfMany),
     pager(page.next, t("As of sequence {sequence}", { sequence: page.as_of })),
   ];
@@ -58,22 +65,52 @@ export async function historyParts({ query: { chart, ...query } }, subject) {
   return { charts, entries: card(t("History"), body, exported) };
 }
 
-/** @param {HistoryPage} page */
-function totalsTable({ entries, totals }) {
+/**
+ * Fills in the totals of the whole query once they have come.
+ * @param {HTMLElement} place
+ * @param {Totals} ofPage
+ * @param {string} address
+ * @param {Query} query
+ */
+async function addTotals(place, ofPage, address, { cursor, limit, order, totals, ...filters }) {
+  place.ariaBusy = "true";
+  try {
+    /** @type {Groups} */
+    const whole = await get(`${address}/totals`, filters);
+    fill(place, totalsTable(ofPage, whole.totals));
+  } catch (error) {
+    fill(place, totalsTable(ofPage, {}), failure(error));
+  }
+  place.ariaBusy = null;
+}
+
+/**
+ * @param {Totals} ofPage
+ * @param {Totals | null} whole Null while it is being worked out.
+ */
+function totalsTable(ofPage, whole) {
+  /** @type {(scope: string, totals: Totals) => { label: Child, total?: Totals[string] }[]} */
+  const rowsOf = (scope, totals) =>
+    Object.entries(totals).map(([asset, total]) => ({ label: dotted(scope, asset), total }));
   const rows = [
-    ...[...totalsOf(entries)]
-      .sort()
-      .map(([asset, total]) => ({ scope: t("This page"), asset, total })),
-    ...Object.entries(totals).map(([asset, total]) => ({ scope: t("Whole query"), asset, total })),
+    ...rowsOf(t("This page"), ofPage),
+    ...(whole ? rowsOf(t("Whole query"), whole) : [{ label: t("Adding up the whole query…") }]),
   ];
-  const made = table(rows, [
-    { label: t("Totals"), cell: (it) => dotted(it.scope, it.asset) },
-    { label: t("Entries"), class: "number minor", cell: (it) => count(it.total.count) },
-    { label: t("Money in"), class: "number", cell: (it) => money(it.total.in) },
-    { label: t("Money out"), class: "number", cell: (it) => money(it.total.out) },
-    { label: t("Net"), class: "number strong minor", cell: (it) => change(net(it.total)) },
+  return table(rows, [
+    { label: t("Totals"), cell: (it) => it.label },
+    {
+      label: t("Entries"),
+      class: "number minor",
+      cell: ({ total }) => total && count(total.count),
+    },
+    { label: t("Money in"), class: "number", cell: ({ total }) => money(total?.in) },
+    { label: t("Money out"), class: "number", cell: ({ total }) => money(total?.out) },
+    {
+      label: t("Net"),
+      class: "number strong minor",
+      cell: ({ total }) => total && change(net(total)),
+    },
   ]);
-  return h("div", "totals", made);
 }
 
 /**

@@ -4,7 +4,7 @@ import { get, oneOperation, path } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { knownWord, t, word } from "../core/language.js";
 import { negate } from "../core/money.js";
-import { can } from "../core/session.js";
+import { can, session } from "../core/session.js";
 import { attachments } from "../ui/attachments.js";
 import { button, confirmed, field, input } from "../ui/forms.js";
 import {
@@ -22,6 +22,7 @@ import {
   twoLines,
 } from "../ui/parts.js";
 import { change, link, money, time } from "../ui/values.js";
+import { paymentsToOthers } from "./ledgers.js";
 import { balancesTable } from "./search.js";
 
 /**
@@ -34,7 +35,12 @@ export async function operationPage({ name: id }) {
   const { operation, result, movements, balances } = past;
   const { reversed_by: reversal, code = "" } = result;
   const pays = movements.some((it) => it.to !== null);
-  const mayReverse = pays && !reversal && operation.op !== "reverse" && can("POST /v1/operations");
+  // The other ledger would keep its half of a reversal.
+  const crosses =
+    Boolean(session().ledger) &&
+    movements.some((it) => [it.from, it.to].some((name) => name?.startsWith("ledger:")));
+  const mayReverse =
+    pays && !crosses && !reversal && operation.op !== "reverse" && can("POST /v1/operations");
   const state = badge("result", reversal ? "reversed" : result.status);
   const details = facts([
     [t("Happened"), time(operation.at)],
@@ -67,6 +73,7 @@ export async function operationPage({ name: id }) {
         notice("bad", knownWord("error", code) ?? code, result.message),
       reversal &&
         notice("warn", t("This operation has been reversed."), link("operations", reversal)),
+      crosses && can("GET /v1/split/payments/{id}") && later(paymentsToOthers(id)),
       movements.length > 0 && card(t("Postings"), postings(movements)),
       columns(
         h(

@@ -60,7 +60,7 @@ async function parts() {
   const coming = get("/v1/overview");
   const feed = (/** @type {Overview} */ { sequence }) =>
     get("/v1/feed", { after: Math.max(0, sequence - FEED_SPAN), limit: FEED_SPAN });
-  /** @type {[Overview, CasesPage, { channels: Channel[] }, { events: FeedEvent[] }, Child]} */
+  /** @type {[Overview, CasesPage, { channels: Channel[] }, { events: FeedEvent[] }, { cards: Child, warning: Child }]} */
   const [overview, { cases }, { channels }, { events }, connected] = await Promise.all([
     coming,
     get("/v1/cases", { state: "open", limit: ROWS }),
@@ -73,6 +73,7 @@ async function parts() {
     overview.problem && notice("bad", t("The ledger is not taking writes."), overview.problem),
     overview.paused &&
       notice("warn", t("This is a restored copy. Its sinks and jobs wait for tallyhold resume.")),
+    connected.warning,
     headline(overview),
     columns(traffic(overview)),
     columns(
@@ -80,7 +81,7 @@ async function parts() {
       card(t("Latest operations"), eventsTable(events.slice(-ROWS).reverse())),
     ),
     card(t("Last reconciliation"), channelsTable(channels), all("reconciliation")),
-    connected,
+    connected.cards,
   ];
 }
 
@@ -161,7 +162,9 @@ function traffic({ steps, step_seconds, recent }) {
       ),
     );
   return [
-    drawn(t("Operations a second"), [{ label: t("Answered"), tone: "first", points: rates }]),
+    drawn(t("Operations a second"), [
+      { label: t("Answered over HTTP and Redis"), tone: "first", points: rates },
+    ]),
     drawn(t("Commit latency, ms"), [
       { label: "p99", tone: "second", points: latency("p99_seconds") },
       { label: t("Median"), tone: "first", points: latency("p50_seconds") },

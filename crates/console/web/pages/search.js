@@ -4,6 +4,7 @@ import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { t } from "../core/language.js";
 import { href } from "../core/route.js";
+import { session } from "../core/session.js";
 import { card, empty, heading, notice, pager, table } from "../ui/parts.js";
 import { link, money } from "../ui/values.js";
 
@@ -45,11 +46,18 @@ export async function searchPage({ query: { q } }) {
     const items = all.map((it) => h("li", {}, link(section, it.id, it.summary)));
     return all.length > 0 && card(title, h("ul", "list", items));
   });
+  const { ledger } = session();
   return {
     title: q,
     body: [
       heading(t("Search"), q),
       only ? cards : notice("info", t("Nothing was found."), hint),
+      ledger &&
+        notice(
+          "info",
+          t("Only the ledger {ledger} was searched.", { ledger }),
+          t("Each of the others has a console of its own."),
+        ),
       found.truncated && notice("info", t("There may be more. Give more of the name.")),
     ],
   };

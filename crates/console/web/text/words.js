@@ -60,6 +60,14 @@ export const WORDS = {
     follower: ["Follower", "从节点"],
     learner: ["Catching up", "追赶中", "info"],
   },
+  payment: {
+    on_its_way: ["On its way", "在途", "info"],
+    arrived: ["Arrived", "已到账", "good"],
+    returning: ["Returning", "退回中", "warn"],
+    returned: ["Returned", "已退回", "warn"],
+    stranded: ["Stranded", "滞留", "bad"],
+    unknown: ["Unknown", "状态未知"],
+  },
   sync: {
     pending: ["Pending", "待同步", "info"],
     syncing: ["Syncing", "同步中", "info"],
@@ -185,6 +193,8 @@ export const WORDS = {
     audit: ["A database differs from the ledger", "数据库与账本不一致"],
     source: ["A message cannot be booked", "消息无法入账"],
     source_gap: ["Messages may have been lost", "消息可能已丢失"],
+    clearing: ["A returned payment cannot be given back", "退回的款项无法退还付款人"],
+    clearing_conflict: ["Another ledger has used an id twice", "其他账本重复使用了同一编号"],
   },
   action: {
     book: ["Book", "补记入账"],
@@ -288,6 +298,10 @@ export const WORDS = {
     not_approvable: ["This run cannot be approved.", "该次对账无法批准。"],
     name_taken: ["That name has been used.", "该名称已被使用。"],
     too_large: ["That is over the limit.", "超出限制。"],
+    wrong_ledger: ["Another ledger has this account.", "该账户属于其他账本。"],
+    not_split: ["This ledger stands alone.", "本账本未拆分。"],
+    ledger_down: ["Another ledger does not answer.", "其他账本没有应答。"],
+    ledgers_disagree: ["Two ledgers do not fit together.", "两个账本互不匹配。"],
     no_leader: [
       "The cluster is choosing a leader. Try again shortly.",
       "集群正在选主，请稍后重试。",

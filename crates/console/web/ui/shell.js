@@ -13,6 +13,7 @@ const ICONS = {
   holds: "M4.500 9h11v8h-11zM7 9V6a3 3 0 0 1 6 0v3",
   reconciliation: "M3 6.500h13l-3-3M17 13.500H4l3 3",
   cases: "M2.500 11l2.500-7h10l2.500 7v5h-15zM2.500 11H7l1 2h4l1-2h4.500",
+  ledgers: "M2.500 4h6v12h-6zM11.500 4h6v12h-6zM8.500 10h3",
   tokens: "M10 10a3.500 3.500 0 1 1-1.500-1.500L16 2l2 2.500M13.500 4.500l2 2.500",
   search: "M13.500 13.500L17 17M15 9A6 6 0 1 1 3 9a6 6 0 0 1 12 0",
 };
@@ -51,6 +52,7 @@ function sections() {
     ["holds", t("Holds"), can("GET /v1/holds") && !own, ""],
     ["reconciliation", t("Reconciliation"), can("GET /v1/reconciliations"), "runs upload"],
     ["cases", t("Cases"), can("GET /v1/cases"), ""],
+    ["ledgers", t("Ledgers"), can("GET /v1/split") && Boolean(session().ledger), ""],
     ["tokens", t("Tokens"), can("GET /v1/tokens"), ""],
   ];
   return all.filter(([, , isOffered]) => isOffered);
@@ -58,7 +60,7 @@ function sections() {
 
 /** @param {HTMLElement} main */
 export function shell(main) {
-  const { name, role, version } = session();
+  const { name, role, version, ledger } = session();
   const links = sections().map(([section, label, , under]) =>
     h("a", { href: href(section), "data-sections": `${section} ${under}` }, icon(section), label),
   );
@@ -80,7 +82,13 @@ export function shell(main) {
     "shell",
     h("button", { type: "button", class: "skip button", onclick: skip }, t("Skip to the page")),
     h("aside", {}, brand(), h("nav", { "aria-label": t("Sections") }, links), about),
-    h("header", "top", searchBox(), h("div", "session", languageButton(), who, leave)),
+    h(
+      "header",
+      "top",
+      searchBox(),
+      ledger && h("span", "badge info", t("Ledger {ledger}", { ledger })),
+      h("div", "session", languageButton(), who, leave),
+    ),
     main,
   );
 }

@@ -31,6 +31,9 @@ struct Session<'a> {
     identity: Identity,
     /// What sort of server this is: `ledger` or `cluster`, which book operations, or `history`.
     mode: &'static str,
+    /// Its name, if it is one of several ledgers that are split by account.
+    #[schema(required)]
+    ledger: Option<&'a str>,
     version: &'static str,
     /// Where a bare date begins and ends.
     timezone: String,
@@ -54,6 +57,7 @@ pub(super) async fn session<B: Backend>(
     Ok(body::json(&Session {
         identity: Identity::new(grant.name(), grant.role()),
         mode: if context.node.is_some() { "cluster" } else { mode },
+        ledger: context.service.ledger_name(),
         version: env!("CARGO_PKG_VERSION"),
         timezone: settings::timezone(&context)?,
         calls: admitted.map(|(call, _)| call.as_str()).collect(),
