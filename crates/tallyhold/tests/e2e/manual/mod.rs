@@ -3,6 +3,7 @@
 #[cfg(feature = "sqlite")]
 mod commands;
 mod links;
+mod terminal;
 
 use std::path::{Path, PathBuf};
 
