@@ -3,6 +3,7 @@
 # Its argument is a folder that holds built `xtask` and `tallyhold` programs.
 set -euo pipefail
 
+checks=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 "$1/xtask" dist --binary "$1/tallyhold" --out "$scratch"
@@ -14,9 +15,4 @@ ls LICENSE README.md docs/guides/production.md deploy/tallyhold.service completi
 grep --quiet '^==== tokio ' THIRD-PARTY-LICENSES
 bash -c 'source completions/tallyhold.bash && complete -p tallyhold'
 
-coproc demo { exec ./tallyhold demo --json --listen 127.0.0.1:0 --resp 127.0.0.1:0; }
-pid=$!
-trap 'kill "$pid" && wait "$pid"; rm -rf "$scratch"' EXIT
-read -r ready <&"${demo[0]}"
-TALLYHOLD_URL=$(jq -r .url <<<"$ready") TALLYHOLD_TOKEN=$(jq -r .token <<<"$ready") \
-    ./tallyhold balance ada
+"$checks/demo.sh" "$scratch/tallyhold"

@@ -20,6 +20,8 @@ const SHIPPED: [&str; 6] =
 /// Each shell, and the name under which it looks for the script.
 const COMPLETIONS: [(&str, &str); 3] =
     [("bash", "tallyhold.bash"), ("zsh", "_tallyhold"), ("fish", "tallyhold.fish")];
+/// Those who take an archive cannot choose features, so it has Kafka's TLS. Building that needs Perl.
+const FEATURES: &str = "--features=tallyhold/kafka-tls";
 const LICENCE_NAMES: [&str; 4] = ["LICENSE", "LICENCE", "COPYING", "NOTICE"];
 
 #[derive(clap::Args)]
@@ -58,8 +60,9 @@ pub fn run(options: &Options) -> Result<()> {
         fs::create_dir_all(to.parent().expect("it is inside the folder"))?;
         fs::copy(root.join(file), to).with_context(|| format!("cannot copy {file}"))?;
     }
-    let metadata = ["metadata", "--locked", "--format-version=1", "--filter-platform", host.trim()];
-    let metadata = serde_json::from_str(&in_root("cargo", &metadata)?)?;
+    let metadata = ["metadata", "--locked", "--format-version=1", FEATURES, "--filter-platform"];
+    let metadata = in_root("cargo", &[&metadata[..], &[host.trim()]].concat())?;
+    let metadata = serde_json::from_str(&metadata)?;
     fs::write(folder.join("THIRD-PARTY-LICENSES"), licences(&metadata)?)?;
 
     fs::create_dir_all(&options.out)?;
@@ -77,7 +80,9 @@ pub fn run(options: &Options) -> Result<()> {
 
 fn build(root: &Path) -> Result<PathBuf> {
     let mut cargo = Command::new("cargo");
-    cargo.args(["build", "--release", "--locked", "--package", "tallyhold"]).current_dir(root);
+    cargo
+        .args(["build", "--release", "--locked", "--package", "tallyhold", FEATURES])
+        .current_dir(root);
     cargo.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit());
     let built = cargo.output().context("cannot run cargo")?;
     ensure!(built.status.success(), "the build failed");
