@@ -98,8 +98,8 @@ function underwayTable(payments) {
   const operation = (/** @type {(typeof payments)[number]} */ { ledger, id }) =>
     dotted(ledger, ledger === session().ledger ? link("operations", id) : h("bdi", "id", id));
   return table(payments, [
-    { label: t("Booked"), class: "when minor", cell: (it) => time(it.booked_at) },
     { label: t("Payment"), class: "grows", cell: (it) => twoLines(parties(it), operation(it)) },
+    { label: t("Booked"), class: "when minor", cell: (it) => time(it.booked_at) },
     { label: t("State"), cell: (it) => badge("payment", it.state) },
     { label: t("Amount"), class: "number strong", cell: (it) => money(it.amount, it.asset) },
   ]);
