@@ -33,6 +33,7 @@ test("a payment is followed to another ledger, and the audit shows what is left"
     const [own, other] = await rows(card(page, "Ledgers"));
     assert.match(own ?? "", /^east This ledger 6 of 12 partitions/);
     assert.match(other ?? "", /^west .* Running/);
+    assert.deepEqual(await rows(card(page, "Last reconciliation")), []);
     await press(page, "See the audit");
     assert.match(await page.getByRole("status").innerText(), /add up.*not reached its place/s);
     assert.deepEqual(await rows(card(page, "Between the ledgers")), [
@@ -48,6 +49,7 @@ test("a payment is followed to another ledger, and the audit shows what is left"
     };
     assert.equal(await traced("rent"), "ada → di west Arrived 80.00 CNY");
     assert.equal(await page.getByRole("button", { name: "Reverse" }).count(), 0);
+    assert.deepEqual(await rows(card(page, "Reconciliation")), []);
     assert.match(await traced("astray"), /^ada → ed west · .* Returned 5.00 CNY$/);
     await visit(page, "#/accounts/di");
     assert.match(await page.getByRole("alert").innerText(), /Another ledger has this account/);

@@ -4,7 +4,7 @@ import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { language, t, word } from "../core/language.js";
 import { go, hereWith, href } from "../core/route.js";
-import { can } from "../core/session.js";
+import { can, session } from "../core/session.js";
 import { addDays, addMonths, lastDay, period, today } from "../core/time.js";
 import { select } from "../ui/forms.js";
 import { badge, card, dotted, heading, table, twoLines } from "../ui/parts.js";
@@ -90,10 +90,13 @@ export async function reconciliationPage({ query }) {
 }
 
 /**
- * `world` is a channel too, but seldom has statements.
+ * `world` and the channels between split ledgers seldom have statements.
  * @param {Channel[]} channels
  */
-export const banks = (channels) => channels.filter((it) => it.channel !== "world" || it.last_run);
+export function banks(channels) {
+  const own = session().ledger ? /^(world$|clearing$|ledger:)/ : /^world$/;
+  return channels.filter((it) => !own.test(it.channel) || it.last_run);
+}
 
 /**
  * @template Row

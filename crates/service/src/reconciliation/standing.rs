@@ -46,8 +46,8 @@ impl Reconciler {
         Ok(latest)
     }
 
-    /// One answer for each channel that `event` moved money through. `world` has no statements
-    /// unless someone runs one, and is left out until then.
+    /// One answer for each channel that `event` moved money through. The server's own channels
+    /// have no statements unless someone runs one, and are left out until then.
     pub fn reconciled(&self, event: &Event<'_>, is_reversed: bool) -> Result<Vec<Reconciled>> {
         let sides = event.movements.iter().filter_map(|it| Some([it.from.account, it.to?.account]));
         let mut channels: BTreeSet<String> = sides.flatten().map(Into::into).collect();
@@ -59,7 +59,7 @@ impl Reconciler {
         for channel in self.0.engine.read(only_channels).wait()? {
             let state: Option<State> = self.document(format!("{PREFIX}{channel}"))?;
             let posting = postings::of_event(event, &channel).next();
-            let Some(mut posting) = posting.filter(|_| state.is_some() || channel != model::WORLD)
+            let Some(mut posting) = posting.filter(|_| state.is_some() || !self.is_own(&channel))
             else {
                 continue;
             };
@@ -70,6 +70,12 @@ impl Reconciler {
             all.push(Reconciled { channel, standing, day, run });
         }
         Ok(all)
+    }
+
+    fn is_own(&self, channel: &str) -> bool {
+        let is_of_split =
+            channel == crate::split::CLEARING || channel.starts_with(model::LEDGER_PREFIX);
+        channel == model::WORLD || (is_of_split && self.0.map.is_some())
     }
 
     fn applied_run(&self, channel: &str, day: Date) -> Result<Option<u64>> {
