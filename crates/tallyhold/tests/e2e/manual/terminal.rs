@@ -8,7 +8,8 @@ use crate::harness::{Server, run};
 #[ignore = "needs `script` of util-linux, for a terminal"]
 fn an_import_draws_its_progress_only_on_a_terminal() {
     let server = Server::start().funded(&[("ada", 0)]);
-    let rows = (0..2000).map(|id| format!("{id},ada,USD,1,2026-03-02\n"));
+    // The bar moves with each full request, and this is more than one can hold.
+    let rows = (0..10_001).map(|id| format!("{id},ada,USD,1,2026-03-02\n"));
     let table = format!("id,account,asset,amount,at\n{}", String::from_iter(rows));
     std::fs::write(server.folder.path().join("rows.csv"), table).unwrap();
 
