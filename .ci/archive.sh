@@ -13,6 +13,7 @@ sha256sum --check SHA256SUMS
 tar --extract --strip-components=1 --file tallyhold-*.tar.gz
 ls LICENSE README.md docs/guides/production.md deploy/tallyhold.service completions/_tallyhold
 grep --quiet '^==== tokio ' THIRD-PARTY-LICENSES
+grep --quiet '^==== openssl-src ' THIRD-PARTY-LICENSES
 bash -c 'source completions/tallyhold.bash && complete -p tallyhold'
 
 "$checks/demo.sh" "$scratch/tallyhold"
