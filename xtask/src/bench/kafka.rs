@@ -1,13 +1,12 @@
 //! `cargo xtask bench-kafka`: sources and the sink, beside bare librdkafka clients on the same broker.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bench::Args;
 use serde_json::{Value, json};
 
-use super::Setup;
+use super::setup::{Rows, Stage};
 use super::table::{self, Goal, Line, Unit, grouped};
 use crate::servers::{Broker, Tallyhold};
 
@@ -29,14 +28,11 @@ steps = [
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only these rows.
-    #[arg(long, value_name = "ROW", value_enum, value_delimiter = ',')]
-    only: Vec<Row>,
     /// Give the median of this many runs of each side.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
     #[command(flatten)]
-    setup: Setup,
+    rows: Rows<Row>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -49,26 +45,21 @@ enum Row {
 
 struct Session<'a> {
     options: &'a Options,
-    binary: PathBuf,
+    stage: &'a Stage<'a>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let binary = options.setup.binary()?;
-    let session = Session { options, binary };
-    println!("{}", table::HEADER);
-    for row in <Row as clap::ValueEnum>::value_variants() {
-        let lines = match row {
-            _ if !options.only.is_empty() && !options.only.contains(row) => continue,
+    options.rows.print(|stage, row| {
+        let session = Session { options, stage };
+        Ok(match row {
             Row::Settles => vec![session.consume("settles", 1_000_000, "", settle, 1)?],
             Row::Fills => {
                 vec![session.consume("fills of four steps", 500_000, FILL_RULE, fill, 2)?]
             }
             Row::Publish => vec![session.publish()?],
             Row::Down => session.down()?,
-        };
-        lines.iter().for_each(|line| println!("{line}"));
-    }
-    Ok(())
+        })
+    })
 }
 
 fn settle(number: u64, [buyer, _]: [u64; 2]) -> String {
@@ -120,10 +111,6 @@ fn open_orders(server: &Tallyhold) -> Result<()> {
 }
 
 impl Session<'_> {
-    fn server(&self) -> Result<Tallyhold> {
-        Tallyhold::start(&self.binary, &self.options.setup.scratch)
-    }
-
     /// The median of each of a run's figures.
     fn medians<const COUNT: usize>(
         &self,
@@ -149,7 +136,7 @@ impl Session<'_> {
         };
         broker.produce((0..count).map(message).collect::<Vec<_>>().iter())?;
         let [ours, bare] = self.medians(|| {
-            let mut server = self.server()?;
+            let mut server = self.stage.server()?;
             open_orders(&server)?;
             server.configure(&(broker.source() + rules))?;
             let ours = rate(&server, "/v1/sources", "/sources/0/messages", count)?;
@@ -165,7 +152,7 @@ impl Session<'_> {
     fn publish(&self) -> Result<Line> {
         let args = Args { operations: 1_000_000, accounts: TRADERS as u32, ..Args::default() };
         let [ours, bare] = self.medians(|| {
-            let (broker, mut server) = (Broker::start()?, self.server()?);
+            let (broker, mut server) = (Broker::start()?, self.stage.server()?);
             bench::run(&args, &server.target)?;
             server.configure(&broker.sink())?;
             let events = 1 + 2 * TRADERS + args.operations;
@@ -195,16 +182,19 @@ impl Session<'_> {
                     server.process.memory_bytes("VmHWM")? as f64 / f64::from(1 << 20),
                 ))
             };
-            let (input, output, mut server) = (Broker::start()?, Broker::start()?, self.server()?);
+            let (input, output, mut server) =
+                (Broker::start()?, Broker::start()?, self.stage.server()?);
             server.configure(&(input.source() + &output.sink()))?;
             bench::prepare(&args, &server.target)?;
             rate(&server, "/v1/sinks", "/sinks/0/sequence", 1 + 2 * TRADERS)?;
             [&input, &output].iter().try_for_each(|broker| broker.0.broker_down(1))?;
             let with = measure(&server)?;
             output.0.broker_up(1)?;
-            rate(&server, "/v1/sinks", "/sinks/0/sequence", 1 + 2 * TRADERS + args.operations)?;
+            // Offsets and bookmarks take sequences too.
+            let last = server.api().get("/v1/balances?limit=1")?["sequence"].as_u64();
+            rate(&server, "/v1/sinks", "/sinks/0/sequence", last.context("no sequence")?)?;
             ensure!(output.count()? >= 2 * (TRADERS + args.operations), "changes are missing");
-            server = self.server()?;
+            server = self.stage.server()?;
             bench::prepare(&args, &server.target)?;
             let without = measure(&server)?;
             Ok([with.0, with.1, without.0, without.1])

@@ -1,13 +1,12 @@
 //! `cargo xtask bench-sinks`: how fast a sink writes to PostgreSQL, and what a dead one costs.
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use bench::Args;
 
-use super::Setup;
+use super::setup::{Rows, Stage};
 use super::table::{self, Goal, Line, Unit, grouped};
 use crate::servers::{Postgres, Tallyhold, new_folder, output};
 
@@ -20,14 +19,11 @@ const STATEMENTS: [&str; 2] = [
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only these rows.
-    #[arg(long, value_name = "ROW", value_enum, value_delimiter = ',')]
-    only: Vec<Row>,
     /// Do only this share of the work that the targets are set for.
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=1000))]
     percent: u64,
     #[command(flatten)]
-    setup: Setup,
+    rows: Rows<Row>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -40,24 +36,19 @@ enum Row {
 
 struct Session<'a> {
     options: &'a Options,
-    binary: PathBuf,
+    stage: &'a Stage<'a>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let binary = options.setup.binary()?;
-    let session = Session { options, binary };
-    println!("{}", table::HEADER);
-    for row in <Row as clap::ValueEnum>::value_variants() {
-        let lines = match row {
-            _ if !options.only.is_empty() && !options.only.contains(row) => continue,
+    options.rows.print(|stage, row| {
+        let session = Session { options, stage };
+        Ok(match row {
             Row::Latency => vec![session.latency()?],
             Row::CatchUp => vec![session.catch_up()?],
             Row::Rules => vec![session.rules()?],
             Row::Dead => session.dead()?,
-        };
-        lines.iter().for_each(|line| println!("{line}"));
-    }
-    Ok(())
+        })
+    })
 }
 
 /// Waits, inside the database, until the cursor reaches `sequence`, and notes in the table `seen`
@@ -114,8 +105,8 @@ impl Session<'_> {
 
     fn servers(&self) -> Result<(Tallyhold, Postgres)> {
         let settings = [("shared_buffers", "512MB"), ("max_wal_size", "8GB")];
-        let postgres = Postgres::start(&self.options.setup.scratch, &settings)?;
-        Ok((Tallyhold::start(&self.binary, &self.options.setup.scratch)?, postgres))
+        let postgres = Postgres::start(self.stage.scratch, &settings)?;
+        Ok((self.stage.server()?, postgres))
     }
 
     fn latency(&self) -> Result<Line> {
@@ -165,7 +156,7 @@ impl Session<'_> {
             Self::seconds_to_write(&mut server, &postgres, &mirror(&postgres.url()), events)?;
         expect_count(&postgres, "tallyhold_operations", events)?;
 
-        let folder = new_folder(&self.options.setup.scratch, "copy")?;
+        let folder = new_folder(self.stage.scratch, "copy")?;
         let psql = |command: fn(&str) -> String| {
             let mut psql = postgres.client("psql");
             psql.current_dir(folder.path()).args(["-Xq1", "--set=ON_ERROR_STOP=1"]);
@@ -210,7 +201,7 @@ impl Session<'_> {
 
         postgres.query(&reset)?;
         postgres.query("checkpoint")?;
-        let folder = new_folder(&self.options.setup.scratch, "pgbench")?;
+        let folder = new_folder(self.stage.scratch, "pgbench")?;
         let body = STATEMENTS.join(";\n").replace(":account", "'user-' || lpad(:id, 8, '0')");
         let script = folder.path().join("payment.sql");
         std::fs::write(&script, format!("begin;\n{body};\ncommit;\n\\set id :id + 1\n"))?;
@@ -235,7 +226,7 @@ impl Session<'_> {
         let (mut rates, mut peaks) = ([vec![], vec![]], [vec![], vec![]]);
         // In turns, so that a slow minute falls on both sides.
         for side in [0, 1, 1, 0, 0, 1, 1, 0, 0, 1] {
-            let mut server = Tallyhold::start(&self.binary, &self.options.setup.scratch)?;
+            let mut server = self.stage.server()?;
             server.configure([&sink, ""][side])?;
             rates[side].push(bench::run(&args, &server.target)?.operations_per_second);
             peaks[side].push(server.process.memory_bytes("VmHWM")? as f64 / f64::from(1 << 20));
