@@ -205,18 +205,12 @@ impl Feed {
         if start > last.0 { Err(SinkError::Unfit(ahead())) } else { Ok(Sequence(start)) }
     }
 
-    /// What messages call the target.
-    fn noun(&self) -> &'static str {
-        if self.outlet.is_some() { "topic" } else { "database" }
-    }
-
     /// A cursor at `sequence`, with a new stamp.
     pub async fn cursor(&self, sink: &str, sequence: Sequence) -> Result<Cursor> {
-        let noun = self.noun();
         let chain = self.spawn(move |_, view| {
             view.chain(sequence)?.ok_or_else(|| {
                 SinkError::Unfit(format!(
-                    "the {noun} is ahead of the ledger: it stands at sequence {sequence} and the \
+                    "the database is ahead of the ledger: it stands at sequence {sequence} and the \
                      ledger at {}; the ledger may have been restored from an older backup",
                     view.sequence()
                 ))
@@ -233,9 +227,9 @@ impl Feed {
 
     /// Checks that this sink wrote the cursor, from this ledger's own history.
     pub async fn recognise(&self, sink: &str, found: &Cursor) -> Result<()> {
-        let (ours, noun) = (self.engine.ledger_id().to_string(), self.noun());
+        let ours = self.engine.ledger_id().to_string();
         let why = if found.ledger != ours {
-            format!("the {noun} belongs to another ledger: {}, and this is {ours}", found.ledger)
+            format!("the database belongs to another ledger: {}, and this is {ours}", found.ledger)
         } else if found.sink != sink {
             format!(
                 "the database is kept by the sink {:?}; if that was this sink's name, change the \
@@ -244,7 +238,7 @@ impl Feed {
             )
         } else if self.cursor(sink, found.sequence).await?.chain != found.chain {
             format!(
-                "the {noun} has diverged from the ledger: what it holds up to sequence {} is not \
+                "the database has diverged from the ledger: what it holds up to sequence {} is not \
                  this ledger's history; the ledger may have been restored from an older backup",
                 found.sequence
             )

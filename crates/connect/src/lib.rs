@@ -41,7 +41,7 @@ pub use config::{AuditConfig, ConfigError, RuleConfig, SinkConfig, one_or_many};
 pub use error::{Fault, SinkError};
 pub use feed::is_applied;
 pub use files::{Content, File, Files};
-pub use outlet::{Messages, Outlet, Stream};
+pub use outlet::{Messages, Outlet, Published, Stream};
 pub use properties::Properties;
 pub use rules::{Call, Quoting, Statement};
 pub use sink::{Decision, Running, Sink};

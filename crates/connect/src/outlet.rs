@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use async_trait::async_trait;
-use model::Event;
+use model::{Event, Sequence};
 
 use crate::Fault;
 
@@ -14,6 +14,9 @@ use crate::Fault;
 pub trait Outlet: Send + Sync {
     /// As people write it: `Kafka`.
     fn product(&self) -> &'static str;
+
+    /// Which of that product's streams it is: the topic.
+    fn name(&self) -> &str;
 
     /// Adds the messages of an applied event, which must follow from the event alone.
     fn encode(&self, event: &Event<'_>, messages: &mut Messages);
@@ -24,11 +27,12 @@ pub trait Outlet: Send + Sync {
 /// One connection. After any fault it is dropped, which must abandon what it has not yet sent.
 #[async_trait(?Send)]
 pub trait Stream {
-    /// The text that [`Stream::set_bookmark`] last kept. It is kept with the stream and not in the
-    /// ledger, where it would be restored along with the events and so reveal nothing.
-    async fn bookmark(&self) -> Result<Option<String>, Fault>;
+    /// For each partition, the offset after its last message.
+    async fn ends(&self) -> Result<Vec<i64>, Fault>;
 
-    async fn set_bookmark(&self, text: String) -> Result<(), Fault>;
+    /// The message with the highest sequence among these offsets of each partition. It passes over
+    /// what the stream no longer has, and what no sink wrote.
+    async fn latest(&self, offsets: Vec<Range<i64>>) -> Result<Option<Published>, Fault>;
 
     /// Returns once every message is safe, however long that takes. Whatever happens, no message
     /// arrives without the earlier ones that have its key.
@@ -36,6 +40,13 @@ pub trait Stream {
 
     /// Why the call under way is getting nowhere, if it is not.
     fn obstacle(&self) -> Option<String>;
+}
+
+/// A message that was read back from a stream.
+#[derive(Debug)]
+pub struct Published {
+    pub sequence: Sequence,
+    pub value: Vec<u8>,
 }
 
 /// Keys and values, end to end in one buffer.

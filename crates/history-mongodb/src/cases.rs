@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use connect::Fault;
 use connect::dialect::mongodb::gridfs;
-use kafka::Booking;
+use kafka::{Booking, RecordName, Standing};
 use model::{Action, Commands, Sequence, decode_commands};
 use mongodb::bson::{Document, doc, serialize_to_bson};
 use serde::{Deserialize, Serialize};
@@ -59,20 +59,6 @@ impl Session {
         let ids: Vec<_> = ids.iter().map(ToString::to_string).collect();
         let found = self.ids_among(CASES, &ids)?;
         Ok(ids.iter().map(|id| found.contains(id)).collect())
-    }
-
-    /// The metadata of the account or customer that `of` updates, if it updates one.
-    pub fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>> {
-        let metadata = match *of {
-            Action::UpdateAccount { account, .. } => {
-                self.account(account)?.and_then(|it| it.metadata)
-            }
-            Action::UpdateCustomer { customer } => {
-                self.customer(customer)?.and_then(|it| it.metadata)
-            }
-            _ => None,
-        };
-        Ok(metadata.map(Into::into))
     }
 
     /// Writes cases, each at a tick of its own.
@@ -170,6 +156,10 @@ struct Acting<'a> {
 }
 
 impl Venue for Acting<'_> {
+    fn standing(&self) -> &dyn Standing {
+        self.session
+    }
+
     fn read(&self, file: Blob) -> Result<Vec<u8>, Unfinished> {
         let (mut content, mut bytes) =
             (Content::new(self.session.archive.session()?, message_id(file), file), Vec::new());
@@ -185,8 +175,24 @@ impl Venue for Acting<'_> {
         let receipts = decide(self.session, &mut self.head.borrow_mut(), by, &commands);
         Box::new(|| receipts.map_err(Fault::from))
     }
+}
 
-    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Unfinished> {
-        Ok(self.session.details(of)?)
+impl Standing for Session {
+    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Fault> {
+        let metadata = match *of {
+            Action::UpdateAccount { account, .. } => {
+                self.account(account)?.and_then(|it| it.metadata)
+            }
+            Action::UpdateCustomer { customer } => {
+                self.customer(customer)?.and_then(|it| it.metadata)
+            }
+            _ => None,
+        };
+        Ok(metadata.map(Into::into))
+    }
+
+    fn revisions(&self, records: &[RecordName]) -> Result<Vec<Option<u64>>, Fault> {
+        let rows = self.records(records.iter().map(|(account, id)| (&**account, &**id)))?;
+        Ok(records.iter().map(|record| Some(rows.get(record)?.revision())).collect())
     }
 }

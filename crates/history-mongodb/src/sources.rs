@@ -10,7 +10,10 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use connect::Fault;
-use kafka::{Booking, Destination, Message, Partition, Position, Positions, Source, Trouble};
+use kafka::{
+    Booking, Destination, Message, Partition, Position, Positions, RecordName, Source, Standing,
+    Trouble,
+};
 use model::{Action, Commands};
 use mongodb::bson::doc;
 use mongodb::options::ReturnDocument;
@@ -44,6 +47,16 @@ struct Inlet {
     open_cases: AtomicUsize,
 }
 
+impl Standing for Inlet {
+    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Fault> {
+        self.archive.session()?.details(of)
+    }
+
+    fn revisions(&self, records: &[RecordName]) -> Result<Vec<Option<u64>>, Fault> {
+        self.archive.session()?.revisions(records)
+    }
+}
+
 impl Destination for Inlet {
     fn positions(&self) -> Result<Positions, Fault> {
         let kept = self
@@ -54,7 +67,8 @@ impl Destination for Inlet {
         Ok(kept.iter().map(read).collect::<Result<_, _>>().map_err(|it| damaged(POSITIONS, it))?)
     }
 
-    fn book(&self, operations: Commands) -> Booking {
+    /// The work is done as the source waits for it, so nothing follows a booking that fails.
+    fn book(&self, _: &engine::Series, operations: Commands) -> Booking {
         let (archive, sender) = (self.archive.clone(), format!("source:{}", self.source.name()));
         Box::new(move || Ok(archive.submit(&sender, &operations)?))
     }
@@ -95,8 +109,8 @@ impl Destination for Inlet {
         Ok(self.archive.session()?.have_cases(&ids)?)
     }
 
-    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Fault> {
-        Ok(self.archive.session()?.details(of)?)
+    fn standing(&self) -> &dyn Standing {
+        self
     }
 
     fn open_cases(&self) -> usize {

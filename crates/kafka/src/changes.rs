@@ -5,6 +5,9 @@ use std::cell::RefCell;
 use connect::{Messages, mirror};
 use model::{Amount, Event, Position, Time};
 
+const START: &str = r#"{"sequence":"#;
+const AFTER_SEQUENCE: &str = r#","account":"#;
+
 /// One balance as an event left it, and what the event added to it.
 struct Change<'a> {
     asset: &'a str,
@@ -19,8 +22,8 @@ pub fn write_changes(event: &Event<'_>, messages: &mut Messages) {
     let (id, op) = mirror::id_and_op(event);
     for Change { asset, scale, left, total, frozen } in changes(event) {
         messages.push(left.account, |out| {
-            number(out, r#"{"sequence":"#, event.sequence.0);
-            text(out, r#","account":"#, left.account);
+            number(out, START, event.sequence.0);
+            text(out, AFTER_SEQUENCE, left.account);
             text(out, r#","asset":"#, asset);
             number(out, r#","version":"#, left.version);
             for (name, amount) in [
@@ -40,6 +43,13 @@ pub fn write_changes(event: &Event<'_>, messages: &mut Messages) {
             out.extend_from_slice(br#""}"#);
         });
     }
+}
+
+/// The sequence in a message that [`write_changes`] wrote.
+#[cfg(feature = "client")]
+pub(crate) fn sequence_of(value: &[u8]) -> Option<model::Sequence> {
+    let rest = str::from_utf8(value.strip_prefix(START.as_bytes())?).ok()?;
+    rest.split_once(AFTER_SEQUENCE)?.0.parse().ok().map(model::Sequence)
 }
 
 /// An atomic may touch a balance in several steps, and still raises its version once.

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use connect::Fault;
-use model::{Action, Commands, Operation, Problem, Receipt};
+use engine::Series;
+use model::{Commands, Operation, Problem, Receipt};
 use serde::{Deserialize, Serialize};
 
-use crate::Message;
+use crate::{Message, Standing};
 
 /// Every call may block. After a fault, whose outcome is unknown, the source reads its positions
 /// again and goes on from there.
@@ -27,8 +28,9 @@ pub trait Destination: Send + Sync {
     }
 
     /// Starts to apply operations, in order. One that comes again must change nothing. The source
-    /// reads on meanwhile, but waits for the receipts before it books more.
-    fn book(&self, operations: Commands) -> Booking;
+    /// books more meanwhile, and waits for the bookings in turn. Once one of a `series` has failed,
+    /// no later one may be applied.
+    fn book(&self, series: &Series, operations: Commands) -> Booking;
 
     /// Keeps the positions that have moved, and a case for each trouble. No position may be kept
     /// without the cases, and the same trouble again must open none.
@@ -38,8 +40,7 @@ pub trait Destination: Send + Sync {
     /// that it cannot book what a person chose to skip.
     fn have_cases(&self, messages: &[Message<'_>]) -> Result<Vec<bool>, Fault>;
 
-    /// The metadata of the account or customer that `of` updates, if it updates one.
-    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Fault>;
+    fn standing(&self) -> &dyn Standing;
 
     fn open_cases(&self) -> usize;
 }
@@ -65,8 +66,10 @@ pub struct Position {
     pub last: Option<Mark>,
     /// The highest that `next` has been. Messages below it may have been read before.
     pub reached: i64,
-    /// `next` was put back and nothing has been read since, so it may lie before the first message.
-    pub rewound: bool,
+    /// Where the partition began when it was first read, if it has been.
+    pub first: Option<i64>,
+    /// Every offset from `first` up to this has been dealt with, wherever a replay puts `next`.
+    pub unread: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,11 +92,17 @@ pub enum Trouble<'a> {
 impl Position {
     #[must_use]
     pub fn rewound_to(self, next: i64) -> Self {
-        Self { next, last: None, reached: self.reached, rewound: true }
+        Self { next, last: None, ..self }
     }
 
     #[must_use]
     pub fn advanced_to(self, next: i64, last: Option<Mark>) -> Self {
-        Self { next, last, reached: self.reached.max(next), rewound: false }
+        Self { next, last, reached: self.reached.max(next), unread: self.unread.max(next), ..self }
+    }
+
+    /// The offsets from `next` up to `low` that have never been dealt with.
+    pub fn unread_below(&self, low: i64) -> impl Iterator<Item = Range<i64>> + use<> {
+        let before = self.next..low.min(self.first.unwrap_or(0));
+        [before, self.unread..low].into_iter().filter(|offsets| !offsets.is_empty())
     }
 }

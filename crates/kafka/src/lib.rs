@@ -5,7 +5,7 @@
 //! feed  ─► connect's sink loop ─► balance changes ─► producer ─► topic
 //! ```
 //!
-//! A [`Reader`] turns one [`Message`] into operations, with no I/O and no memory of earlier messages.
+//! A [`Reader`] turns one [`Message`] into operations, with no I/O of its own.
 //! A [`Source`] feeds it from the brokers, and hands the operations, the offsets and whatever went
 //! wrong to a [`Destination`]. Every operation has an id that follows from its message, so reading
 //! a message again is harmless, and an offset need only never run ahead of its results.
@@ -25,17 +25,19 @@ mod mapping;
 mod message;
 mod reader;
 mod source;
+mod standing;
 
 pub use changes::write_changes;
 pub use config::{ConfigError, Format, Mistake, RuleConfig, SourceConfig};
 use connect::{Sink, SinkConfig};
-pub use debezium::is_overtaken;
+pub use debezium::Memory;
 pub use destination::{Booking, Destination, Mark, Partition, Position, Positions, Trouble};
 pub use message::Message;
 #[cfg(feature = "client")]
 pub use rdkafka;
 pub use reader::{MESSAGE_BYTES_MAX, Reader};
-pub use source::{Progress, Replay, ReplayError, Running, Source, Status};
+pub use source::{Progress, Replay, ReplayError, Retried, Running, Source, Status};
+pub use standing::{RecordName, Standing};
 
 /// The sink that a section of the configuration describes: a topic, or else a database.
 pub fn sink(name: &str, config: SinkConfig) -> Result<Sink, connect::ConfigError> {

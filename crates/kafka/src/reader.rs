@@ -6,16 +6,16 @@ use jiff::tz::TimeZone;
 use model::wire::{Arena, Field, Fields, read_json};
 use model::{Action, Code, Operation, Problem};
 
-use crate::debezium::Debezium;
-use crate::mapping::{Drafts, Mapping};
-use crate::{Format, Message, Mistake, SourceConfig};
+use crate::debezium::{Debezium, Drafts, Memory};
+use crate::mapping::{Mapping, Object};
+use crate::{Format, Message, Mistake, SourceConfig, Standing};
 
 /// A larger message becomes a case. Brokers take 1 MiB unless they are told otherwise.
 pub const MESSAGE_BYTES_MAX: usize = 16 << 20;
 /// The most operations in a message that is a list.
 const LIST_MAX: usize = 10_000;
 
-/// Reads the messages of one source. What it gives for a message never depends on earlier ones.
+/// Reads the messages of one source. Only a change event depends on what came before it.
 pub struct Reader {
     style: Style,
     drafts: Drafts,
@@ -55,12 +55,41 @@ impl Reader {
         Self { style, drafts: Drafts::default(), arena: Arena::new() }
     }
 
+    /// Whether what it reads depends on what has been booked.
+    pub fn needs_memory(&self) -> bool {
+        matches!(&self.style, Style::Debezium(it) if it.has_details() || it.has_revisions())
+    }
+
+    /// A memory for reading `messages`, with the records that they will ask for at hand.
+    pub fn recall<'s, 'm>(
+        &mut self,
+        standing: &'s dyn Standing,
+        messages: impl Iterator<Item = Message<'m>>,
+    ) -> Memory<'s> {
+        let (mut memory, mut rehearsal) = (Memory::of(standing), Memory::default());
+        if matches!(&self.style, Style::Debezium(it) if it.has_revisions()) {
+            messages.for_each(|it| drop(self.read_with(&it, &mut rehearsal, &mut |_| Ok(()))));
+            memory.prepare(rehearsal);
+        }
+        memory
+    }
+
+    /// As [`Reader::read_with`], were nothing booked yet.
+    pub fn read(&mut self, message: &Message<'_>, take: Take<'_>) -> Vec<Problem> {
+        self.read_with(message, &mut Memory::default(), take)
+    }
+
     /// Hands each operation of `message` to `take`, in order, and returns what is wrong with the
     /// others or with the whole. A tombstone has no operations.
-    pub fn read(&mut self, message: &Message<'_>, take: Take<'_>) -> Vec<Problem> {
+    pub fn read_with(
+        &mut self,
+        message: &Message<'_>,
+        memory: &mut Memory<'_>,
+        take: Take<'_>,
+    ) -> Vec<Problem> {
         let mut problems = Vec::new();
         if let Some(payload) = message.payload
-            && let Err(problem) = self.read_payload(message, payload, take, &mut problems)
+            && let Err(problem) = self.read_payload(message, payload, memory, take, &mut problems)
         {
             problems.push(problem);
         }
@@ -77,31 +106,37 @@ impl Reader {
         &mut self,
         message: &Message<'_>,
         payload: &[u8],
+        memory: &mut Memory<'_>,
         take: Take<'_>,
         problems: &mut Vec<Problem>,
     ) -> Result<(), Problem> {
         let json = text(payload)?;
         let Self { style, drafts, arena } = self;
-        let mut index = 0;
+        arena.reset();
+        let (arena, mut index) = (&*arena, 0);
         let mut visit = |fields: &Fields<'_>| {
             problems.extend(hand_over(fields, arena, message, index, take).err());
-            arena.reset();
             index += 1;
         };
-        drafts.clear();
-        let drafted = match style {
+        match style {
             Style::Operations => {
                 // A list is visited as it is read, and none of it may be booked if its end is bad.
                 if !json.starts_with('{') {
                     read_json(json, LIST_MAX, |_| {})?;
                 }
-                return read_json(json, LIST_MAX, visit).map(drop);
+                read_json(json, LIST_MAX, visit).map(drop)
             }
-            Style::Mapped(mapping) => mapping.draft(message, json, drafts),
-            Style::Debezium(debezium) => debezium.draft(message, json, drafts),
-        };
-        drafted?;
-        drafts.iter().try_for_each(|json| read_json(json, 1, &mut visit).map(drop))
+            Style::Mapped(mapping) => {
+                mapping.fill(message, &Object::parse(json)?, arena)?.iter().for_each(visit);
+                Ok(())
+            }
+            Style::Debezium(debezium) => {
+                drafts.clear();
+                debezium.draft(message, json, memory, drafts)?;
+                memory.note(drafts);
+                drafts.iter().try_for_each(|json| read_json(json, 1, &mut visit).map(drop))
+            }
+        }
     }
 }
 
@@ -135,14 +170,11 @@ fn hand_over(
     index: usize,
     take: Take<'_>,
 ) -> Result<(), Problem> {
-    match fields.operation(arena) {
-        Ok(operation) => take(&operation),
-        Err(problem) if *problem.message == *"id is missing" => {
-            let id = if index == 0 { message.id() } else { format!("{}/{index}", message.id()) };
-            let mut fields = fields.clone();
-            fields.set(Field::Id, &id);
-            take(&fields.operation(arena)?)
-        }
-        Err(problem) => Err(problem),
+    if !fields.lacks_id(arena) {
+        return take(&fields.operation(arena)?);
     }
+    let id = if index == 0 { message.id() } else { format!("{}/{index}", message.id()) };
+    let mut fields = fields.clone();
+    fields.set(Field::Id, &id);
+    take(&fields.operation(arena)?)
 }

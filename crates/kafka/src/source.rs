@@ -10,7 +10,9 @@ use jiff::tz::TimeZone;
 use model::{Commands, Operation, Problem};
 use serde::Deserialize;
 
-use crate::{Booking, ConfigError, Destination, Message, Partition, Reader, SourceConfig, client};
+use crate::{
+    Booking, ConfigError, Destination, Message, Partition, Reader, SourceConfig, Standing, client,
+};
 
 /// How many replays may wait for the loop.
 const REQUESTS_MAX: usize = 16;
@@ -68,6 +70,14 @@ pub enum ReplayError {
     NothingToReplay,
     #[error(transparent)]
     Destination(#[from] Fault),
+}
+
+/// What came of reading the message of a case again.
+pub struct Retried {
+    /// What is still wrong.
+    pub problems: Vec<Problem>,
+    /// It is a change event, and a later change of its row stands.
+    pub gave_way: bool,
 }
 
 /// A replay, and where to send how many partitions it put back.
@@ -162,26 +172,26 @@ impl Source {
         answer.recv().map_err(|_| ReplayError::NotRunning)?
     }
 
-    /// Reads the message of a case by today's rules, runs those of its operations that are `wanted`
-    /// afresh, and returns what is still wrong. What was booked before is a duplicate.
+    /// Reads the message of a case by today's rules, and runs its operations afresh. What was booked
+    /// before is a duplicate.
     pub fn retry(
         &self,
         message: &Message<'_>,
-        mut wanted: impl FnMut(&Operation<'_>) -> bool,
+        standing: &dyn Standing,
         push_retry: impl Fn(&Operation<'_>, &mut Commands) -> Result<(), Problem>,
         book: impl FnOnce(Commands) -> Booking,
-    ) -> Result<Vec<Problem>, Fault> {
+    ) -> Result<Retried, Fault> {
         let (mut commands, mut needed) = (Commands::new(), Vec::new());
-        let mut problems = self.reader().read(message, &mut |operation| {
-            if wanted(operation) {
-                push_retry(operation, &mut commands)?;
-                needed.push(!Reader::may_be_refused(self.config().format, operation));
-            }
+        let mut memory = crate::Memory::of(standing);
+        let mut problems = self.reader().read_with(message, &mut memory, &mut |operation| {
+            push_retry(operation, &mut commands)?;
+            needed.push(!Reader::may_be_refused(self.config().format, operation));
             Ok(())
         });
+        memory.check()?;
         let receipts = book(commands)()?.into_iter().zip(needed);
         problems.extend(receipts.filter_map(|(it, needed)| it.outcome.err().filter(|_| needed)));
-        Ok(problems)
+        Ok(Retried { problems, gave_way: memory.gave_way })
     }
 }
 

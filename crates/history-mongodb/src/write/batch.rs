@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use history::Entry;
+use kafka::RecordName;
 use model::{Action, Command, Event, Operation};
 use mongodb::bson::doc;
 use mongodb::options::{FindOptions, Hint};
@@ -14,8 +15,23 @@ use crate::month::Changes;
 use crate::row::{Row, record_key};
 use crate::session::{Session, encode};
 
-/// An account, and the id of one of its records.
-type RecordName = (String, String);
+impl Session {
+    /// The rows that stand for these accounts' records, deleted or not.
+    pub(crate) fn records<'n>(
+        &self,
+        names: impl Iterator<Item = (&'n str, &'n str)>,
+    ) -> Result<HashMap<RecordName, Row>> {
+        let (accounts, keys): (Vec<_>, Vec<_>) =
+            names.map(|(account, id)| (account, record_key(account, id))).unzip();
+        if keys.is_empty() {
+            return Ok(HashMap::default());
+        }
+        let filter = doc! { "key": { "$in": keys }, "account": { "$in": accounts }, "revision": { "$exists": true } };
+        let options = FindOptions::builder().hint(Hint::Keys(by_key())).build();
+        let rows: Vec<Row> = self.find_with(ROWS, filter, options)?;
+        Ok(rows.into_iter().map(|row| ((row.account.clone(), row.id.clone()), row)).collect())
+    }
+}
 
 pub struct Batch<'s> {
     session: &'s Session,
@@ -39,26 +55,13 @@ impl<'s> Batch<'s> {
         opened: &[&str],
     ) -> Result<Self> {
         let records = operations.iter().filter_map(|operation| match operation.action {
-            Action::Record { account, .. } => Some((account, record_key(account, operation.id))),
+            Action::Record { account, .. } => Some((account, operation.id)),
             _ => None,
         });
-        let (accounts, keys): (Vec<_>, Vec<_>) = records.unzip();
-        let mut stored = Vec::<Row>::new();
-        if !keys.is_empty() {
-            let filter = doc! { "key": { "$in": keys }, "account": { "$in": accounts }, "revision": { "$exists": true } };
-            stored = session.find_with(
-                ROWS,
-                filter,
-                FindOptions::builder().hint(Hint::Keys(by_key())).build(),
-            )?;
-        }
         Ok(Self {
             session,
+            stored: session.records(records)?,
             profiles: Profiles::read(session, operations, opened)?,
-            stored: stored
-                .into_iter()
-                .map(|row| ((row.account.clone(), row.id.clone()), row))
-                .collect(),
             written: HashMap::default(),
             rows: Vec::new(),
             ended: Vec::new(),

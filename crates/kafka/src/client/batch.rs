@@ -1,14 +1,13 @@
 //! Messages that are booked together, kept until their results are known.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry as Slot;
 use std::ops::Range;
 
 use connect::Fault;
-use model::{Action, Commands, Operation, Problem};
+use model::{Commands, Problem};
 
 use super::lanes::Lanes;
-use crate::{Booking, Destination, Format, Message, Reader, SourceConfig, Trouble, is_overtaken};
+use crate::{Booking, Destination, Message, Reader, SourceConfig, Trouble};
 
 /// The ledger's other clients wait while a batch is applied.
 const MESSAGES_MAX: usize = 4096;
@@ -32,35 +31,6 @@ struct Entry {
     payload: Option<Range<usize>>,
 }
 
-/// The metadata that a batch gives to accounts and to customers, which the destination has yet to see.
-#[derive(Default)]
-struct LatestDetails([BTreeMap<String, Option<Box<str>>>; 2]);
-
-impl LatestDetails {
-    /// Whether a change event may be booked. One from a snapshot, another partition or a replay may
-    /// be older than the details that stand, and would give an account back to its former owner.
-    fn admits(
-        &mut self,
-        operation: &Operation<'_>,
-        destination: &dyn Destination,
-    ) -> Result<bool, Fault> {
-        let (latest, name) = match operation.action {
-            Action::UpdateAccount { account, .. } => (&mut self.0[0], account),
-            Action::UpdateCustomer { customer } => (&mut self.0[1], customer),
-            _ => return Ok(true),
-        };
-        let standing = match latest.entry(name.into()) {
-            Slot::Occupied(known) => known.into_mut(),
-            Slot::Vacant(unknown) => unknown.insert(destination.details(&operation.action)?),
-        };
-        let is_latest = !is_overtaken(operation, standing.as_deref());
-        if is_latest {
-            *standing = operation.details.metadata.map(Into::into);
-        }
-        Ok(is_latest)
-    }
-}
-
 impl Batch {
     pub fn len(&self) -> usize {
         self.entries.len()
@@ -68,6 +38,10 @@ impl Batch {
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
+    }
+
+    pub fn last_lane(&self) -> Option<usize> {
+        Some(self.entries.last()?.lane)
     }
 
     pub fn is_full(&self) -> bool {
@@ -116,33 +90,24 @@ impl Batch {
         let mut with_cases = self.with_cases(lanes, destination)?.into_iter().peekable();
         let start_ms = config.start_at.map(|time| time.as_millisecond());
         let (mut commands, mut owners) = (Commands::new(), std::mem::take(&mut self.owners));
-        let mut latest = LatestDetails::default();
+        let mut memory = reader
+            .recall(destination.standing(), (0..self.len()).map(|it| self.message(it, lanes)));
         for index in 0..self.len() {
             let message = self.message(index, lanes);
             let is_early = message.timestamp_ms.zip(start_ms).is_some_and(|(at, start)| at < start);
             if with_cases.next_if_eq(&index).is_some() || is_early {
                 continue;
             }
-            let mut fault: Option<Fault> = None;
-            let problems = reader.read(&message, &mut |operation| {
-                if config.format == Format::Debezium {
-                    match latest.admits(operation, destination) {
-                        Ok(true) => {}
-                        Ok(false) => return Ok(()),
-                        Err(error) => fault = Some(error),
-                    }
-                }
+            let problems = reader.read_with(&message, &mut memory, &mut |operation| {
                 destination.push(operation, &mut commands)?;
                 owners.push((!Reader::may_be_refused(config.format, operation)).then_some(index));
                 Ok(())
             });
-            if let Some(fault) = fault {
-                return Err(fault);
-            }
             if !problems.is_empty() {
                 self.problems.insert(index, problems);
             }
         }
+        memory.check()?;
         self.owners = owners;
         Ok(commands)
     }

@@ -3,6 +3,7 @@
 //! Reading starts one message early, at the last that was dealt with. If that is no longer the same
 //! message, the topic has been made anew or cut back, and going on would skip the new ones.
 
+use std::cmp::Ordering;
 use std::ops::{Deref, DerefMut};
 
 use rdkafka::{Offset, TopicPartitionList};
@@ -35,7 +36,12 @@ impl Lane {
         self.position
     }
 
+    pub fn compare(&self, topic: &str, number: i32) -> Ordering {
+        (&*self.partition.topic, self.partition.number).cmp(&(topic, number))
+    }
+
     pub fn see(&mut self, message: &Message<'_>) -> Sighting {
+        self.begin_at(message.offset);
         let Position { next, last, .. } = self.position;
         match self.taken {
             Some(taken) if message.offset < taken => return Sighting::Stranger,
@@ -47,6 +53,15 @@ impl Lane {
             _ => self.taken = Some(message.offset + 1),
         }
         Sighting::New
+    }
+
+    /// Notes where a partition begins that was never read. What the broker deletes from here on,
+    /// unread, is a gap.
+    fn begin_at(&mut self, offset: i64) {
+        if self.position.first.is_none() {
+            self.position =
+                Position { first: Some(offset), ..self.position.advanced_to(offset, None) };
+        }
     }
 
     /// Moves past a message whose results are known.
@@ -65,35 +80,37 @@ impl Lane {
     /// Notes the broker's figures, and returns whether they are too low to be this partition's.
     pub fn measure(&mut self, watermarks: Watermarks) -> bool {
         self.watermarks = Some(watermarks);
+        if watermarks.lo_offset.max(0) == watermarks.hi_offset {
+            self.begin_at(watermarks.hi_offset);
+        }
         self.taken.is_none() && watermarks.hi_offset < self.position.next
     }
 
     pub fn replace(&mut self) -> Trouble<'static> {
         let position = self.position;
-        self.position = position.rewound_to(0);
+        self.position = Position { reached: position.reached, ..Position::default() };
         Trouble::Replaced { partition: self.partition.clone(), position }
     }
 
     /// Brings the position within the offsets that the broker has.
-    pub fn fit(&mut self, low: i64, high: i64) -> Option<Trouble<'static>> {
-        let Position { next, last, rewound, .. } = self.position;
-        if high < next {
-            return Some(self.replace());
+    pub fn fit(&mut self, low: i64, high: i64) -> Vec<Trouble<'static>> {
+        let position = self.position;
+        if high < position.next {
+            return vec![self.replace()];
         }
-        self.position.last = last.filter(|last| last.offset >= low);
-        if low <= next || next == 0 {
-            return None;
+        self.position.last = position.last.filter(|last| last.offset >= low);
+        if low <= position.next {
+            return Vec::new();
         }
-        let unread = if rewound { self.position.reached } else { next };
-        self.position = self.position.advanced_to(low, None);
-        let partition = self.partition.clone();
-        (unread < low).then_some(Trouble::Lost { partition, offsets: unread..low })
+        self.position = position.advanced_to(low, None);
+        let lost = |offsets| Trouble::Lost { partition: self.partition.clone(), offsets };
+        position.unread_below(low).map(lost).collect()
     }
 
     fn start(&self) -> Offset {
         match self.position {
             Position { last: Some(last), .. } => Offset::Offset(last.offset),
-            Position { next: 0, .. } => Offset::Beginning,
+            Position { first: None, .. } => Offset::Beginning,
             Position { next, .. } => Offset::Offset(next),
         }
     }
@@ -117,9 +134,7 @@ impl Lanes {
     }
 
     pub fn find(&self, topic: &str, number: i32) -> Option<usize> {
-        let key =
-            |lane: &'_ Lane| (&*lane.partition.topic, lane.partition.number).cmp(&(topic, number));
-        self.binary_search_by(key).ok()
+        self.binary_search_by(|lane| lane.compare(topic, number)).ok()
     }
 
     pub fn assignment(&self) -> TopicPartitionList {

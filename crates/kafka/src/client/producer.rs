@@ -1,24 +1,24 @@
-//! The sink's end: a producer, and a bookmark that lives in the cluster.
-//!
-//! The bookmark is the metadata of an offset that the sink commits for the topic's first partition.
-//! So it needs no topic of its own, and Kafka deletes it along with the topic.
+//! The sink's end: a producer, and a consumer that reads back what the topic was last sent.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use connect::{Fault, Messages, Outlet, SinkConfig, Stream};
+use connect::{Fault, Messages, Outlet, Published, SinkConfig, Stream};
 use model::Event;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use rdkafka::topic_partition_list::TopicPartitionListElem;
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use tokio::sync::oneshot;
 
 use super::CALL_TIMEOUT;
-use super::settings::{BOOKMARK, PRODUCER, check_topic, describe};
+use super::settings::{CHECKER, PRODUCER, check_topic, describe};
 use super::watcher::Watcher;
+use crate::changes::sequence_of;
 
 const URL_FORM: &str = "url must be kafka://HOST:PORT/TOPIC, with commas between brokers; TLS and \
                         SASL go in its properties";
@@ -28,7 +28,7 @@ const STALL: Duration = Duration::from_secs(4);
 struct Topic {
     name: String,
     producer: ClientConfig,
-    bookmark: ClientConfig,
+    checker: ClientConfig,
 }
 
 /// librdkafka's calls block, so they are made on a thread that the sink's loop can walk away from.
@@ -62,7 +62,7 @@ impl Shared {
 struct Clients {
     topic: String,
     producer: BaseProducer<Watcher>,
-    bookmark: BaseConsumer<Watcher>,
+    checker: BaseConsumer<Watcher>,
     shared: Arc<Shared>,
 }
 
@@ -71,20 +71,25 @@ pub(crate) fn outlet(config: &SinkConfig) -> Result<Arc<dyn Outlet>, String> {
     let (brokers, topic) = place.and_then(|(_, place)| place.split_once('/')).ok_or(URL_FORM)?;
     check_topic(topic)?;
     let mut producer = PRODUCER.settings(brokers, &config.properties)?;
-    let mut bookmark = BOOKMARK.settings(brokers, &config.properties)?;
-    let group = bookmark.get("group.id").map_or(format!("tallyhold-sink-{topic}"), Into::into);
-    bookmark.set("group.id", group);
+    let mut checker = CHECKER.settings(brokers, &config.properties)?;
+    // librdkafka reads only in the name of a group, though this one is never joined or committed to.
+    let group = checker.get("group.id").map_or(format!("tallyhold-sink-{topic}"), Into::into);
+    checker.set("group.id", group);
     producer.remove("group.id");
     // Only a client reads its certificates. Without brokers it contacts nobody.
     let mut alone = producer.clone();
     alone.remove("bootstrap.servers");
     alone.create_with_context::<_, BaseProducer<_>>(Watcher::default()).map_err(describe)?;
-    Ok(Arc::new(Topic { name: topic.into(), producer, bookmark }))
+    Ok(Arc::new(Topic { name: topic.into(), producer, checker }))
 }
 
 impl Outlet for Topic {
     fn product(&self) -> &'static str {
         "Kafka"
+    }
+
+    fn name(&self) -> &str {
+        &self.name
     }
 
     fn encode(&self, event: &Event<'_>, messages: &mut Messages) {
@@ -96,7 +101,7 @@ impl Outlet for Topic {
         let clients = Clients {
             topic: self.name.clone(),
             producer: self.producer.create_with_context(Watcher::default()).map_err(outage)?,
-            bookmark: self.bookmark.create_with_context(Watcher::default()).map_err(outage)?,
+            checker: self.checker.create_with_context(Watcher::default()).map_err(outage)?,
             shared: shared.clone(),
         };
         let watcher = clients.producer.context().clone();
@@ -126,12 +131,12 @@ impl Connection {
 
 #[async_trait(?Send)]
 impl Stream for Connection {
-    async fn bookmark(&self) -> Result<Option<String>, Fault> {
-        self.call(Clients::bookmark).await
+    async fn ends(&self) -> Result<Vec<i64>, Fault> {
+        self.call(Clients::ends).await
     }
 
-    async fn set_bookmark(&self, text: String) -> Result<(), Fault> {
-        self.call(move |clients| clients.set_bookmark(&text)).await
+    async fn latest(&self, offsets: Vec<Range<i64>>) -> Result<Option<Published>, Fault> {
+        self.call(move |clients| clients.latest(offsets)).await
     }
 
     async fn send(&self, messages: Messages) -> Result<(), Fault> {
@@ -156,7 +161,7 @@ impl Clients {
     /// Takes the events that have come, which would pile up otherwise.
     fn listen(&self) {
         self.producer.poll(Duration::from_millis(1));
-        while self.bookmark.poll(Duration::from_millis(1)).is_some() {}
+        while self.checker.poll(Duration::from_millis(1)).is_some() {}
     }
 
     fn explain(&self, error: KafkaError) -> String {
@@ -164,7 +169,7 @@ impl Clients {
         self.producer.context().explain(&error)
     }
 
-    fn bookmark(&self) -> Result<Option<String>, String> {
+    fn ends(&self) -> Result<Vec<i64>, String> {
         self.listen();
         let metadata = self.producer.client().fetch_metadata(Some(&self.topic), CALL_TIMEOUT);
         let metadata = metadata.map_err(|error| self.explain(error))?;
@@ -172,31 +177,61 @@ impl Clients {
         if let Some(error) = metadata.topics().iter().find_map(|topic| topic.error()) {
             return Err(format!("topic {}: {}", self.topic, RDKafkaErrorCode::from(error)));
         }
-        let mut list = TopicPartitionList::new();
-        list.add_partition(&self.topic, 0);
-        let list = self.bookmark.committed_offsets(list, CALL_TIMEOUT);
-        let list = list.map_err(|error| self.of_bookmark(error))?;
-        let entry = list.find_partition(&self.topic, 0).expect("it was asked for");
-        entry.error().map_err(|error| self.of_bookmark(error))?;
-        let Offset::Offset(offset) = entry.offset() else { return Ok(None) };
-        self.producer.context().first_partition_end.fetch_max(offset, Relaxed);
-        Ok(Some(entry.metadata().into()))
+        let count = metadata.topics().iter().map(|topic| topic.partitions().len()).sum();
+        let asked = self.list(std::iter::repeat_n(Some(Offset::End), count));
+        let found = self.checker.offsets_for_times(asked, CALL_TIMEOUT);
+        let found = found.map_err(|error| self.of_topic(error))?;
+        let end = |entry: &TopicPartitionListElem<'_>| match (entry.error(), entry.offset()) {
+            (Err(error), _) => Err(self.of_topic(error)),
+            (_, Offset::Offset(end)) => Ok(end),
+            _ => Err(format!("{} [{}] does not say where it ends", self.topic, entry.partition())),
+        };
+        found.elements().iter().map(end).collect()
     }
 
-    fn set_bookmark(&self, text: &str) -> Result<(), String> {
+    /// The topic's partitions that have an offset.
+    fn list(&self, offsets: impl Iterator<Item = Option<Offset>>) -> TopicPartitionList {
         let mut list = TopicPartitionList::new();
-        let mut entry = list.add_partition(&self.topic, 0);
-        // The offset itself only keeps lag tools from reporting this group.
-        let offset = Offset::Offset(self.producer.context().first_partition_end.load(Relaxed));
-        entry.set_offset(offset).expect("it is not negative");
-        entry.set_metadata(text);
-        self.bookmark.commit(&list, CommitMode::Sync).map_err(|error| self.of_bookmark(error))?;
-        while self.bookmark.poll(Duration::ZERO).is_some() {}
-        Ok(())
+        for (partition, offset) in (0..).zip(offsets).filter_map(|(at, it)| Some((at, it?))) {
+            list.add_partition_offset(&self.topic, partition, offset).expect("it is not negative");
+        }
+        list
     }
 
-    fn of_bookmark(&self, error: KafkaError) -> String {
-        format!("the sink's bookmark: {}", self.explain(error))
+    fn latest(&self, mut left: Vec<Range<i64>>) -> Result<Option<Published>, String> {
+        let starts = left.iter().map(|it| (!it.is_empty()).then_some(Offset::Offset(it.start)));
+        self.checker.assign(&self.list(starts)).map_err(|error| self.of_topic(error))?;
+        let (mut latest, mut trouble) = (None::<Published>, None);
+        while !left.iter().all(Range::is_empty) {
+            if self.shared.is_stalled() || self.shared.abandoned.load(Relaxed) {
+                let silent = KafkaError::MessageConsumption(RDKafkaErrorCode::OperationTimedOut);
+                return Err(self.of_topic(trouble.unwrap_or(silent)));
+            }
+            let (partition, next) = match self.checker.poll(Duration::from_millis(100)) {
+                Some(Ok(message)) => {
+                    let value = message.payload().unwrap_or_default();
+                    let sequence = sequence_of(value);
+                    if sequence > latest.as_ref().map(|it| it.sequence) {
+                        latest =
+                            sequence.map(|sequence| Published { sequence, value: value.into() });
+                    }
+                    (message.partition(), message.offset() + 1)
+                }
+                Some(Err(KafkaError::PartitionEOF(partition))) => (partition, i64::MAX),
+                other => {
+                    trouble = other.and_then(Result::err).or(trouble);
+                    continue;
+                }
+            };
+            left[partition.unsigned_abs() as usize].start = next;
+            *self.shared.moved_at() = Some(Instant::now());
+        }
+        self.checker.unassign().map_err(|error| self.of_topic(error))?;
+        Ok(latest)
+    }
+
+    fn of_topic(&self, error: KafkaError) -> String {
+        format!("reading the topic {} back: {}", self.topic, self.explain(error))
     }
 
     fn send(&self, messages: &Messages) -> Result<(), String> {

@@ -1,11 +1,14 @@
 //! One consumer's worth of the loop. Whatever needs a partition to start elsewhere ends it.
 //!
-//! A batch is gathered and read while the one before is applied. Positions are logged once a
-//! second, and at once with any case: a crash before that only has some messages read again.
+//! One batch is gathered and read while the one before is logged and the one before that is
+//! applied. Positions are logged once a second, and at once with any case: a crash before that only
+//! has some messages read again.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use connect::{Fault, Phase};
+use engine::Series;
 use rdkafka::Message as _;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -22,6 +25,8 @@ const IDLE_WAIT: Duration = Duration::from_millis(100);
 const LOG_EVERY: Duration = Duration::from_secs(1);
 /// How often the brokers are asked for new topics and partitions.
 const DISCOVER_EVERY: Duration = Duration::from_secs(5);
+/// With fewer, the ledger's writer would stand idle while each batch is synced.
+const UNDER_WAY_MAX: usize = 2;
 
 type Client = BaseConsumer<Watcher>;
 
@@ -30,9 +35,11 @@ struct Session<'s, 'j> {
     consumer: &'s Client,
     reader: Reader,
     lanes: Lanes,
-    /// The batch that is being applied, if there is a booking.
-    sent: Batch,
-    booking: Option<Booking>,
+    series: Series,
+    /// The batches whose results are not known yet, oldest first.
+    under_way: VecDeque<(Batch, Booking)>,
+    /// One that is done with, for its memory.
+    spare: Batch,
     logged_at: Instant,
     discovered_at: Instant,
 }
@@ -71,12 +78,19 @@ pub(super) fn run(job: &mut Job<'_>, consumer: &Client) -> Result<(), Fault> {
     consumer.context().heard().error = None;
     job.source.board().partitions = lanes.progress();
     job.show(Phase::Running, warning);
-    let (reader, sent, now) = (job.source.reader(), Batch::default(), Instant::now());
-    let (logged_at, discovered_at) = (now, now);
-    let mut session =
-        Session { job, consumer, reader, lanes, sent, booking: None, logged_at, discovered_at };
+    let mut session = Session {
+        reader: job.source.reader(),
+        job,
+        consumer,
+        lanes,
+        series: Series::default(),
+        under_way: VecDeque::new(),
+        spare: Batch::default(),
+        logged_at: Instant::now(),
+        discovered_at: Instant::now(),
+    };
     let end = session.serve()?;
-    session.finish()?;
+    session.finish_all_but(0)?;
     session.conclude(end)
 }
 
@@ -116,14 +130,20 @@ fn discover(job: &Job<'_>, consumer: &Client) -> Result<Discovery, String> {
 impl Session<'_, '_> {
     fn serve(&mut self) -> Result<End, Fault> {
         let (config, destination) = (self.job.source.config(), self.job.destination);
-        let mut batch = Batch::default();
+        let needs_memory = self.reader.needs_memory();
         loop {
+            let mut batch = std::mem::take(&mut self.spare);
             let end = self.gather(&mut batch);
-            let commands = batch.read(&self.lanes, &mut self.reader, config, destination)?;
-            self.finish()?;
-            if !batch.is_empty() {
-                self.booking = Some(destination.book(commands));
-                std::mem::swap(&mut self.sent, &mut batch);
+            if needs_memory {
+                self.finish_all_but(0)?;
+            }
+            if batch.is_empty() {
+                self.spare = batch;
+                self.finish_all_but(self.under_way.len().saturating_sub(1))?;
+            } else {
+                let commands = batch.read(&self.lanes, &mut self.reader, config, destination)?;
+                self.under_way.push_back((batch, destination.book(&self.series, commands)));
+                self.finish_all_but(UNDER_WAY_MAX)?;
             }
             if let Some(end) = end.or_else(|| self.look_around()) {
                 return Ok(end);
@@ -137,7 +157,7 @@ impl Session<'_, '_> {
 
     /// Takes what has arrived. It waits only if there is nothing else to do.
     fn gather(&mut self, batch: &mut Batch) -> Option<End> {
-        let mut wait = if self.booking.is_some() { Duration::ZERO } else { IDLE_WAIT };
+        let mut wait = if self.under_way.is_empty() { IDLE_WAIT } else { Duration::ZERO };
         while !batch.is_full() {
             let end = match self.consumer.poll(std::mem::take(&mut wait))? {
                 Ok(message) => self.take(&message, batch),
@@ -159,7 +179,12 @@ impl Session<'_, '_> {
             key: message.key(),
             payload: message.payload(),
         };
-        let lane = self.lanes.find(message.topic, message.partition).expect("it was assigned");
+        // Messages come in long runs from one partition.
+        let is_its =
+            |lane: &usize| self.lanes[*lane].compare(message.topic, message.partition).is_eq();
+        let lane = batch.last_lane().filter(is_its);
+        let lane = lane.or_else(|| self.lanes.find(message.topic, message.partition));
+        let lane = lane.expect("it was assigned");
         match self.lanes[lane].see(&message) {
             Sighting::New => batch.push(lane, &message),
             Sighting::Known => {}
@@ -185,11 +210,19 @@ impl Session<'_, '_> {
         }
     }
 
-    /// Waits for the batch that is being applied, and opens its cases.
-    fn finish(&mut self) -> Result<(), Fault> {
-        let Some(booking) = self.booking.take() else { return Ok(()) };
-        self.sent.finish(booking, &mut self.lanes)?;
-        let troubles = self.sent.troubles(&self.lanes);
+    fn finish_all_but(&mut self, count: usize) -> Result<(), Fault> {
+        while self.under_way.len() > count
+            && let Some((batch, booking)) = self.under_way.pop_front()
+        {
+            self.finish(batch, booking)?;
+        }
+        Ok(())
+    }
+
+    /// Waits for a batch's results, and opens its cases.
+    fn finish(&mut self, mut batch: Batch, booking: Booking) -> Result<(), Fault> {
+        batch.finish(booking, &mut self.lanes)?;
+        let troubles = batch.troubles(&self.lanes);
         let count = troubles.len() as u64;
         if count > 0 {
             self.job.destination.log(&self.lanes.moved(), &troubles)?;
@@ -198,10 +231,11 @@ impl Session<'_, '_> {
         }
         self.job.prove();
         let mut board = self.job.source.board();
-        board.messages += self.sent.len() as u64;
+        board.messages += batch.len() as u64;
         board.troubles += count;
         board.partitions = self.lanes.progress();
-        self.sent.clear();
+        batch.clear();
+        self.spare = batch;
         Ok(())
     }
 
@@ -227,7 +261,7 @@ impl Session<'_, '_> {
     }
 
     fn catch_up(&mut self) {
-        let Some(consumed) = self.consumer.position().ok().filter(|_| self.booking.is_none())
+        let Some(consumed) = self.consumer.position().ok().filter(|_| self.under_way.is_empty())
         else {
             return;
         };
@@ -253,7 +287,8 @@ impl Session<'_, '_> {
             }
             let mut board = self.job.source.board();
             board.partitions = self.lanes.progress();
-            if board.lag().0 <= self.sent.len() as u64 {
+            let taken: usize = self.under_way.iter().map(|(batch, _)| batch.len()).sum();
+            if board.lag().0 <= taken as u64 {
                 board.caught_up_at = Instant::now();
             }
         }
@@ -291,7 +326,7 @@ impl Session<'_, '_> {
             End::Replaced(lane) => troubles.push(self.lanes[lane].replace()),
             // The error does not say which partition it means.
             End::OutOfRange => {
-                for lane in self.lanes.iter_mut().filter(|lane| lane.position().next > 0) {
+                for lane in self.lanes.iter_mut().filter(|lane| lane.position().first.is_some()) {
                     let Partition { topic, number } = &lane.partition;
                     match self.consumer.fetch_watermarks(topic, *number, CALL_TIMEOUT) {
                         Ok((low, high)) => troubles.extend(lane.fit(low, high)),

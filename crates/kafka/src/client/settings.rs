@@ -54,10 +54,15 @@ pub(super) const PRODUCER: Role = Role {
     ],
 };
 
-/// For the client that keeps a sink's bookmark. Its timeouts end a commit that gets no answer.
-pub(super) const BOOKMARK: Role = Role {
-    defaults: &[("session.timeout.ms", "6000"), ("socket.timeout.ms", "10000")],
-    fixed: &[("enable.auto.commit", "false")],
+/// For the client with which a sink reads back what it has published.
+pub(super) const CHECKER: Role = Role {
+    defaults: &[("fetch.wait.max.ms", "50"), ("fetch.queue.backoff.ms", "10")],
+    fixed: &[
+        ("enable.auto.commit", "false"),
+        // The broker may have deleted what is asked for.
+        ("auto.offset.reset", "earliest"),
+        ("enable.partition.eof", "true"),
+    ],
 };
 
 /// Other names for what is fixed, or is set elsewhere in the configuration.
@@ -104,6 +109,15 @@ impl Role {
 /// would talk in plain text to someone who believes otherwise.
 fn check_security(config: &ClientConfig) -> Result<(), String> {
     let protocol = config.get("security.protocol").unwrap_or("plaintext").to_lowercase();
+    let mechanism = config.get("sasl.mechanism").or(config.get("sasl.mechanisms"));
+    let is_scram = mechanism.is_some_and(|name| name.to_uppercase().starts_with("SCRAM"));
+    let has_tls_setting =
+        config.config_map().keys().any(|name| name.split('.').any(|it| it == "ssl"));
+    if !cfg!(feature = "tls") && (protocol.contains("ssl") || has_tls_setting || is_scram) {
+        return Err(
+            "this build has no TLS or SCRAM for Kafka; build it with `--features kafka-tls`".into(),
+        );
+    }
     for (layer, needed) in [("ssl", "ssl or sasl_ssl"), ("sasl", "sasl_ssl or sasl_plaintext")] {
         let mut names = config.config_map().into_keys();
         if let Some(name) = names.find(|name| name.split('.').next() == Some(layer))
@@ -112,7 +126,6 @@ fn check_security(config: &ClientConfig) -> Result<(), String> {
             return Err(format!("{name} does nothing unless security.protocol is {needed}"));
         }
     }
-    let mechanism = config.get("sasl.mechanism").or(config.get("sasl.mechanisms"));
     if protocol.contains("sasl") && mechanism.is_none() {
         return Err("set sasl.mechanism to PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512".into());
     }

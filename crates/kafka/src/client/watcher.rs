@@ -1,22 +1,20 @@
 //! What librdkafka says in passing: errors, deliveries and the ends of partitions.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
-use rdkafka::{ClientContext, Message, TopicPartitionList};
+use rdkafka::{ClientContext, TopicPartitionList};
 use serde::Deserialize;
 
 #[derive(Default)]
 pub(super) struct Watcher {
     heard: Mutex<Heard>,
     pub delivered: AtomicU64,
-    /// The offset after the last message delivered to partition 0.
-    pub first_partition_end: AtomicI64,
 }
 
 #[derive(Default)]
@@ -96,12 +94,7 @@ impl ProducerContext for Watcher {
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         match result {
-            Ok(message) => {
-                self.delivered.fetch_add(1, Relaxed);
-                if message.partition() == 0 {
-                    self.first_partition_end.fetch_max(message.offset() + 1, Relaxed);
-                }
-            }
+            Ok(_) => _ = self.delivered.fetch_add(1, Relaxed),
             Err((error, _)) => drop(self.heard().undelivered.get_or_insert_with(|| error.clone())),
         }
     }

@@ -90,6 +90,17 @@ pub(crate) struct Scope<'a> {
 }
 
 impl Expression {
+    /// Its value, if it only names a string of the message that needs no decoding.
+    #[inline]
+    pub fn plain_text<'a>(&self, scope: &Scope<'a>) -> Option<&'a str> {
+        let (Self::Field(name, steps), Schema::Plain) = (self, scope.schema) else { return None };
+        if scope.types.contains_key(name) {
+            return None;
+        }
+        let text = scope.json(steps).ok()??.strip_prefix('"')?.strip_suffix('"')?;
+        text.bytes().all(|byte| byte != b'\\').then_some(text)
+    }
+
     pub fn evaluate<'a>(&'a self, scope: &Scope<'a>) -> Result<Value<'a>, Failure> {
         Ok(match self {
             Self::Constant(Value::Text(text)) => Value::Text(Cow::Borrowed(text)),
@@ -173,11 +184,17 @@ impl Binary {
 }
 
 impl<'a> Scope<'a> {
-    fn field(&self, name: &'a str, steps: &[String]) -> Result<Value<'a>, Failure> {
+    #[inline]
+    fn json(&self, steps: &[String]) -> Result<Option<&'a str>, Failure> {
         let mut json = self.fields.get(&steps[0])?;
         for step in &steps[1..] {
             json = json.map(|json| descend(json, step)).transpose()?.flatten();
         }
+        Ok(json)
+    }
+
+    fn field(&self, name: &'a str, steps: &[String]) -> Result<Value<'a>, Failure> {
+        let json = self.json(steps)?;
         json.map_or(Ok(Value::Absent { name, is_null: false }), |json| self.decode(name, json))
     }
 

@@ -1,7 +1,7 @@
 //! Turning users' own JSON into operations, by the rules in the configuration.
 //!
-//! A rule is a test and some templates. A template is written out as the JSON of an operation, which
-//! is then read like any other, so a mapping can say all that the API can and nothing else.
+//! A rule is a test and some templates. A template fills in the fields of an operation, which
+//! are then read like any others, so a mapping can say all that the API can and nothing else.
 
 mod encoding;
 mod expression;
@@ -15,9 +15,10 @@ pub(crate) use encoding::{Encoding, Encodings};
 use expression::Binary;
 pub(crate) use expression::{Expression, Schema, Scope};
 use jiff::tz::TimeZone;
+use model::wire::{Arena, Fields};
 use model::{Code, Problem};
 use number::{Number, NumberError};
-pub(crate) use object::{Object, close};
+pub(crate) use object::{Object, close, quote};
 use parse::Names;
 use serde_json::Value as Setting;
 pub(crate) use template::Template;
@@ -50,33 +51,6 @@ impl From<Failure> for Problem {
     }
 }
 
-/// The JSON of one message's operations.
-#[derive(Default)]
-pub(crate) struct Drafts {
-    text: String,
-    ends: Vec<usize>,
-}
-
-impl Drafts {
-    pub fn clear(&mut self) {
-        self.text.clear();
-        self.ends.clear();
-    }
-
-    pub fn push(
-        &mut self,
-        write: impl FnOnce(&mut String) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
-        write(&mut self.text)?;
-        self.ends.push(self.text.len());
-        Ok(())
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.ends.iter().scan(0, |start, &end| Some(&self.text[std::mem::replace(start, end)..end]))
-    }
-}
-
 #[derive(Debug)]
 pub(crate) struct Mapping {
     pub rules: Vec<Rule>,
@@ -106,12 +80,6 @@ pub(crate) struct Row<'a> {
     pub schema: Schema<'a>,
 }
 
-pub(crate) fn parse_object(json: &str) -> Result<Object<'_>, Problem> {
-    let problem =
-        |error| Problem::new(Code::InvalidJson, format!("this is no JSON object: {error}"));
-    Object::parse(json).map_err(problem)
-}
-
 fn rule_name(index: usize) -> String {
     format!("rule {}", index + 1)
 }
@@ -129,18 +97,16 @@ impl Mapping {
         Ok(Self { rules, zone })
     }
 
-    pub fn draft(
-        &self,
-        message: &Message<'_>,
-        json: &str,
-        out: &mut Drafts,
-    ) -> Result<(), Problem> {
-        let row = Row { message, table: None, fields: &parse_object(json)?, schema: Schema::Plain };
-        let (rule, scope) = self.choose(row)?;
-        for template in &rule.operations {
-            out.push(|out| template.write(&scope, out)).map_err(|it| it.within(&rule.name))?;
-        }
-        Ok(())
+    /// The fields of each operation that a message stands for.
+    pub fn fill<'a>(
+        &'a self,
+        message: &'a Message<'a>,
+        fields: &'a Object<'a>,
+        arena: &'a Arena,
+    ) -> Result<&'a [Fields<'a>], Failure> {
+        let (rule, scope) =
+            self.choose(Row { message, table: None, fields, schema: Schema::Plain })?;
+        template::fill_all(&rule.operations, &scope, arena, |_| rule.name.clone())
     }
 
     /// The rules for the row's topic and table, whatever its fields.
@@ -181,14 +147,12 @@ impl Rule {
             (Some(one @ Setting::Object(_)), false) => std::slice::from_ref(one),
             _ => return Err("give it either an operation, or ignore = true".into()),
         };
+        let operations: Vec<_> =
+            operations.iter().map(|it| Template::new(it, names)).collect::<Result<_, _>>()?;
         // An id made from a place in the list would change with the list, and a replay would pay again.
-        let lacks_id = |it: &Setting| {
-            let needs_none = ["open_account", "define_asset"].iter().any(|op| it["op"] == *op);
-            it.is_object() && !needs_none && it["id"].is_null() && it["reference"].is_null()
-        };
         if source.format != Format::Debezium
             && operations.len() > 1
-            && operations.iter().any(lacks_id)
+            && operations.iter().any(Template::lacks_id)
         {
             return Err(
                 "give each operation of a list an id, or make them the steps of one atomic".into(),
@@ -205,10 +169,7 @@ impl Rule {
             tests: tests(when.as_ref(), names).map_err(|why| format!("when: {why}"))?,
             types: types.iter().map(encoding).collect::<Result<_, String>>()?,
             revision: revision.transpose().map_err(|why| format!("revision: {why}"))?,
-            operations: operations
-                .iter()
-                .map(|it| Template::new(it, names))
-                .collect::<Result<_, _>>()?,
+            operations,
         })
     }
 

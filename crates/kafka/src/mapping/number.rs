@@ -55,6 +55,7 @@ impl Rounding {
     ];
 }
 
+#[inline]
 fn times(one: I256, other: I256) -> Result<I256> {
     match (i64::try_from(one), i64::try_from(other)) {
         (Ok(one), Ok(other)) => Ok(I256::new(i128::from(one) * i128::from(other))),
@@ -64,7 +65,11 @@ fn times(one: I256, other: I256) -> Result<I256> {
 }
 
 /// `number` × 10^`exponent`.
+#[inline]
 fn shifted(number: I256, exponent: u32) -> Result<I256> {
+    if exponent == 0 && number != I256::MIN {
+        return Ok(number);
+    }
     let small = 10_i64.checked_pow(exponent).map(I256::from);
     let power = small.or_else(|| I256::new(10).checked_pow(exponent));
     times(number, power.ok_or(NumberError::Overflow)?)
@@ -81,14 +86,17 @@ impl Number {
 
     /// Reads a decimal, which may have an exponent, as programs print floats. `None` if it is not one.
     pub fn parse(text: &str) -> Option<Self> {
-        let (text, exponent) = match text.split_once(['e', 'E']) {
-            Some((text, exponent)) => (text, exponent.parse::<i16>().ok()?),
+        let find =
+            |text: &str, mark: u8| text.bytes().position(|it| it.to_ascii_lowercase() == mark);
+        let (text, exponent) = match find(text, b'e') {
+            Some(at) => (&text[..at], text[at + 1..].parse::<i16>().ok()?),
             None => (text, 0),
         };
         let unsigned = text.strip_prefix('-').unwrap_or(text);
-        let (whole, fraction) = match unsigned.split_once('.') {
-            Some((_, "")) => return None,
-            parts => parts.unwrap_or((unsigned, "")),
+        let (whole, fraction) = match find(unsigned, b'.') {
+            Some(at) if at + 1 == unsigned.len() => return None,
+            Some(at) => (&unsigned[..at], &unsigned[at + 1..]),
+            None => (unsigned, ""),
         };
         let mut all = whole.bytes().chain(fraction.bytes());
         if whole.is_empty() || !all.clone().all(|byte| byte.is_ascii_digit()) {

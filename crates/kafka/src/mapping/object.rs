@@ -1,10 +1,9 @@
 //! A JSON object whose members are left as text, so that no number passes through a float.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use model::Problem;
+use model::wire::read_object;
 use serde_json::value::RawValue;
 
 use super::Failure;
@@ -12,18 +11,19 @@ use super::Failure;
 #[derive(Debug, Default)]
 pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
-/// A string that is copied only if it has escapes.
-#[derive(Deserialize)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-
 impl<'a> Object<'a> {
-    pub fn parse(json: &'a str) -> Result<Self, serde_json::Error> {
-        serde_json::from_str(json)
+    pub fn parse(json: &'a str) -> Result<Self, Problem> {
+        let mut members = Vec::with_capacity(16);
+        read_object(json, |name, json| members.push((name, json)))?;
+        Ok(Self(members))
     }
 
     /// The JSON of a member.
+    #[inline]
     pub fn get(&self, name: &str) -> Result<Option<&'a str>, Failure> {
-        let mut found = self.0.iter().filter(|(key, _)| key == name).map(|(_, json)| *json);
+        // Most names differ in their length or their first letter, which spares a call.
+        let is_named = |key: &str| key.as_bytes().first() == name.as_bytes().first() && key == name;
+        let mut found = self.members().filter(|(key, _)| is_named(key)).map(|(_, json)| json);
         match (found.next(), found.next()) {
             (only, None) => Ok(only),
             _ => Err(Failure(format!("the message has {name} twice"))),
@@ -63,14 +63,14 @@ pub(super) fn descend<'a>(json: &'a str, step: &str) -> Result<Option<&'a str>, 
 
 /// The text of a JSON string.
 pub(super) fn unquote(json: &str) -> Result<Cow<'_, str>, Failure> {
-    if !json.contains('\\') {
+    if !json.bytes().any(|byte| byte == b'\\') {
         return Ok(json[1..json.len() - 1].into());
     }
     let text = serde_json::from_str::<String>(json);
     text.map(Cow::Owned).map_err(|_| Failure("a string is not Unicode text".into()))
 }
 
-pub(super) fn quote(text: &str, out: &mut String) {
+pub(crate) fn quote(text: &str, out: &mut String) {
     if text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..0x20)) {
         out.push_str(&serde_json::to_string(text).expect("a string always encodes"));
     } else {
@@ -84,25 +84,4 @@ pub(crate) fn close(out: &mut String, end: char) {
         out.pop();
     }
     out.push(end);
-}
-
-impl<'de> Deserialize<'de> for Object<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Object(Vec::with_capacity(16)))
-    }
-}
-
-impl<'de> Visitor<'de> for Object<'de> {
-    type Value = Self;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a JSON object")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
-        while let Some((Name(name), json)) = map.next_entry::<_, &RawValue>()? {
-            self.0.push((name, json.get()));
-        }
-        Ok(self)
-    }
 }

@@ -1,4 +1,6 @@
-//! An operation with `{expressions}` in its strings, written out as JSON for each message.
+//! An operation with `{expressions}` in its strings, filled in for each message.
+
+use std::borrow::Cow;
 
 use model::Code;
 use model::wire::{Arena, Field, Fields};
@@ -20,6 +22,8 @@ pub(crate) struct Template {
 
 #[derive(Debug)]
 enum Node {
+    Text(String),
+    /// Any other constant.
     Json(String),
     /// A string that is one `{expression}`. With `?` after it, it is left out where it is absent.
     Whole {
@@ -31,7 +35,14 @@ enum Node {
     Joined(Vec<Expression>),
     Object(Vec<(String, Node)>),
     List(Vec<Node>),
-    Step(Template),
+    Steps(Vec<Template>),
+}
+
+/// What a node comes to for one message.
+enum Given<'a> {
+    Text(Cow<'a, str>),
+    Json(Cow<'a, str>),
+    LeftOut,
 }
 
 /// What a field holds.
@@ -61,25 +72,45 @@ impl Want {
         }
     }
 
-    fn write(self, value: &Value<'_>, scope: &Scope<'_>, out: &mut String) -> Result<(), Failure> {
-        match (self, value) {
-            (Self::Customers, Value::Absent { is_null: true, .. }) => out.push_str("[]"),
+    #[inline]
+    fn give<'a>(self, value: Value<'a>, scope: &Scope<'_>) -> Result<Given<'a>, Failure> {
+        Ok(match (self, value) {
+            (Self::Customers, Value::Absent { is_null: true, .. }) => Given::Json("[]".into()),
             (
                 Self::AmountOrNull | Self::TextOrNull | Self::Anything,
                 Value::Absent { is_null: true, .. },
-            ) => out.push_str("null"),
-            (Self::TextOrNull, Value::Text(text)) if text.is_empty() => out.push_str("null"),
-            (_, Value::Absent { .. }) => return Err(value.is_not("")),
-            (Self::Amount | Self::AmountOrNull, _) => {
-                Value::Number(value.number()?).write_json(out)?;
+            ) => Given::Json("null".into()),
+            (Self::TextOrNull, Value::Text(text)) if text.is_empty() => Given::Json("null".into()),
+            (_, absent @ Value::Absent { .. }) => return Err(absent.is_not("")),
+            (Self::Amount | Self::AmountOrNull, value) => Given::Text(value.into_digits()?),
+            (Self::Time, value) => Given::Text(value.instant(scope.zone)?.to_string().into()),
+            (Self::Customers, Value::Json(list)) if list.starts_with('[') => Given::Json(list),
+            (Self::Text | Self::TextOrNull | Self::Customers, value) => {
+                Given::Text(value.into_text()?)
             }
-            (Self::Time, _) => Value::Instant(value.instant(scope.zone)?).write_json(out)?,
-            (Self::Customers, Value::Json(list)) if list.starts_with('[') => out.push_str(list),
-            (Self::Text | Self::TextOrNull | Self::Customers, _) => quote(&value.text()?, out),
-            (Self::Anything, _) => value.write_json(out)?,
-        }
-        Ok(())
+            (Self::Anything, value) => {
+                let mut json = String::new();
+                value.write_json(&mut json)?;
+                Given::Json(json.into())
+            }
+        })
     }
+}
+
+/// Fills in the fields of each template. Text that is in neither the message nor the rule goes in
+/// `arena`, and `place` names a template in a failure.
+pub(super) fn fill_all<'a>(
+    templates: &'a [Template],
+    scope: &Scope<'a>,
+    arena: &'a Arena,
+    place: impl Fn(usize) -> String,
+) -> Result<&'a [Fields<'a>], Failure> {
+    // The arena drops nothing. Fields own memory only once one is given twice, as none is here.
+    let all = arena.alloc_slice_fill_default::<Fields<'a>>(templates.len());
+    for (index, (template, fields)) in templates.iter().zip(&mut *all).enumerate() {
+        template.fill(fields, scope, arena).map_err(|failure| failure.within(&place(index)))?;
+    }
+    Ok(all)
 }
 
 impl Template {
@@ -100,8 +131,7 @@ impl Template {
                     let step = |(index, step)| {
                         Self::new(step, names).map_err(|why| format!("steps[{index}]: {why}"))
                     };
-                    let steps = steps.iter().enumerate().map(|it| step(it).map(Node::Step));
-                    Node::List(steps.collect::<Result<_, _>>()?)
+                    Node::Steps(steps.iter().enumerate().map(step).collect::<Result<_, _>>()?)
                 }
                 _ => Node::new(setting, Want::of(field), names)
                     .map_err(|why| format!("{name}: {why}"))?,
@@ -115,10 +145,42 @@ impl Template {
         self.fields.iter().any(|(own, _)| *own == field)
     }
 
-    pub fn write(&self, scope: &Scope<'_>, out: &mut String) -> Result<(), Failure> {
-        out.push('{');
-        self.write_fields(|_| true, scope, out)?;
-        close(out, '}');
+    /// Whether its operation would take its id from the message.
+    pub(super) fn lacks_id(&self) -> bool {
+        let mut fields = Fields::new();
+        for (field, _) in &self.fields {
+            fields.set(*field, self.op.as_deref().filter(|_| *field == Field::Op).unwrap_or(""));
+        }
+        fields.lacks_id(&Arena::new())
+    }
+
+    fn fill<'a>(
+        &'a self,
+        fields: &mut Fields<'a>,
+        scope: &Scope<'a>,
+        arena: &'a Arena,
+    ) -> Result<(), Failure> {
+        let keep = |text: Cow<'a, str>| match text {
+            Cow::Borrowed(text) => text,
+            Cow::Owned(text) => arena.alloc_str(&text),
+        };
+        for (field, node) in &self.fields {
+            let within = |failure: Failure| failure.within(field.name());
+            if let Node::Steps(steps) = node {
+                let steps = fill_all(steps, scope, arena, |index| format!("[{index}]"));
+                fields.set_steps(steps.map_err(within)?);
+                continue;
+            }
+            match node.give(scope).map_err(within)? {
+                // Their plain text would be read as JSON, which a message could then shape.
+                Given::Text(text) if matches!(field, Field::Metadata | Field::Steps) => {
+                    fields.set_json(*field, keep(Setting::from(text).to_string().into()));
+                }
+                Given::Text(text) => fields.set(*field, keep(text)),
+                Given::Json(json) => fields.set_json(*field, keep(json)),
+                Given::LeftOut => {}
+            }
+        }
         Ok(())
     }
 
@@ -143,6 +205,16 @@ impl Template {
         let mut json = String::new();
         let written = node.write(scope, &mut json).map_err(|it| it.within(field.name()))?;
         Ok(written.then_some(json))
+    }
+
+    /// A field that must hold a name.
+    pub fn name(&self, field: Field, scope: &Scope<'_>) -> Result<String, Failure> {
+        let node = self.fields.iter().find(|(own, _)| *own == field);
+        match node.map_or(Ok(Given::LeftOut), |(_, node)| node.give(scope)) {
+            Ok(Given::Text(text)) => Ok(text.into_owned()),
+            Ok(_) => Err(Failure(format!("{} is not one name", field.name()))),
+            Err(failure) => Err(failure.within(field.name())),
+        }
     }
 }
 
@@ -197,12 +269,12 @@ impl Node {
             {
                 return Err(format!("{text:?} is no amount; an expression goes in braces"));
             }
-            return Ok(Self::Json(Setting::from(text.replace("}}", "}")).to_string()));
+            return Ok(Self::Text(text.replace("}}", "}")));
         }
         if matches!(want, Want::Amount | Want::AmountOrNull) {
             return Err("an amount is one expression in one pair of braces: \"{-(a * b)}\"".into());
         }
-        parts.push(constant(rest));
+        parts.extend((!rest.is_empty()).then(|| constant(rest)));
         Ok(Self::Joined(parts))
     }
 
@@ -219,35 +291,60 @@ impl Node {
 
     /// Returns whether it wrote anything.
     fn write(&self, scope: &Scope<'_>, out: &mut String) -> Result<bool, Failure> {
-        match self {
-            Self::Json(json) => out.push_str(json),
-            Self::Whole { expression, optional, want } => match expression.evaluate(scope)? {
-                Value::Absent { .. } if *optional => return Ok(false),
-                value => want.write(&value, scope, out)?,
-            },
-            Self::Joined(parts) => {
-                let mut text = String::with_capacity(64);
-                for part in parts {
-                    text.push_str(&part.evaluate(scope)?.text()?);
-                }
-                quote(&text, out);
-            }
-            Self::Object(members) => {
-                out.push('{');
-                members.iter().try_for_each(|(name, node)| node.write_member(name, scope, out))?;
-                close(out, '}');
-            }
-            Self::List(nodes) => {
-                out.push('[');
-                for (index, node) in nodes.iter().enumerate() {
-                    if node.write(scope, out).map_err(|it| it.within(&format!("[{index}]")))? {
-                        out.push(',');
-                    }
-                }
-                close(out, ']');
-            }
-            Self::Step(template) => template.write(scope, out)?,
+        match self.give(scope)? {
+            Given::Text(text) => quote(&text, out),
+            Given::Json(json) => out.push_str(&json),
+            Given::LeftOut => return Ok(false),
         }
         Ok(true)
     }
+
+    #[inline(always)]
+    fn give<'a>(&'a self, scope: &Scope<'a>) -> Result<Given<'a>, Failure> {
+        match self {
+            Self::Text(text) => Ok(Given::Text(text.into())),
+            Self::Json(json) => Ok(Given::Json(json.into())),
+            Self::Whole { expression, optional, want } => {
+                // Most fields only copy a name from the message.
+                if let (Want::Text, Some(text)) = (want, expression.plain_text(scope)) {
+                    return Ok(Given::Text(text.into()));
+                }
+                match expression.evaluate(scope)? {
+                    Value::Absent { .. } if *optional => Ok(Given::LeftOut),
+                    value => want.give(value, scope),
+                }
+            }
+            Self::Joined(parts) => join(parts, scope).map(|text| Given::Text(text.into())),
+            Self::Object(members) => object(members, scope).map(|json| Given::Json(json.into())),
+            Self::List(nodes) => list(nodes, scope).map(|json| Given::Json(json.into())),
+            Self::Steps(_) => Err(Failure("only an atomic has them".into())),
+        }
+    }
+}
+
+fn join(parts: &[Expression], scope: &Scope<'_>) -> Result<String, Failure> {
+    let mut text = String::with_capacity(64);
+    for part in parts {
+        text.push_str(&part.evaluate(scope)?.text()?);
+    }
+    Ok(text)
+}
+
+fn object(members: &[(String, Node)], scope: &Scope<'_>) -> Result<String, Failure> {
+    let mut json = String::with_capacity(128);
+    json.push('{');
+    members.iter().try_for_each(|(name, node)| node.write_member(name, scope, &mut json))?;
+    close(&mut json, '}');
+    Ok(json)
+}
+
+fn list(nodes: &[Node], scope: &Scope<'_>) -> Result<String, Failure> {
+    let mut json = String::from("[");
+    for (index, node) in nodes.iter().enumerate() {
+        if node.write(scope, &mut json).map_err(|it| it.within(&format!("[{index}]")))? {
+            json.push(',');
+        }
+    }
+    close(&mut json, ']');
+    Ok(json)
 }

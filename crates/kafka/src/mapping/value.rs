@@ -105,7 +105,7 @@ impl<'a> Value<'a> {
             Self::Absent { .. } | Self::Json(_) => return Err(self.is_not("text or a number")),
             Self::Flag(flag) => flag.to_string().into(),
             Self::Number(number) => {
-                let mut text = String::new();
+                let mut text = String::with_capacity(24);
                 number.write(&mut text)?;
                 text.into()
             }
@@ -117,6 +117,25 @@ impl<'a> Value<'a> {
                 (Err(_), _) => since.to_string().into(),
             },
         })
+    }
+
+    /// As [`Value::text`], still borrowing from the message.
+    #[inline]
+    pub fn into_text(self) -> Result<Cow<'a, str>, Failure> {
+        match self {
+            Self::Text(text) | Self::Doubtful(text) => Ok(text),
+            other => Ok(other.text()?.into_owned().into()),
+        }
+    }
+
+    /// The digits of an amount. Plain ones are left as they are, for the operation to check.
+    #[inline]
+    pub fn into_digits(self) -> Result<Cow<'a, str>, Failure> {
+        let is_plain = |text: &str| text.bytes().all(|it| matches!(it, b'0'..=b'9' | b'.' | b'-'));
+        match self {
+            Self::Text(text) | Self::Json(text) if is_plain(&text) => Ok(text),
+            other => Self::Number(other.number()?).into_text(),
+        }
     }
 
     /// A decimal that was worked out or decoded is written as a string, as amounts are everywhere.

@@ -26,7 +26,7 @@ table = "card"
 operation = { op = "update_account", account = "{number}", customer = "{owner}" }
 "#;
 
-fn event(table: &str, op: &str, lsn: u64, before: Value, after: Value) -> Value {
+pub fn event(table: &str, op: &str, lsn: u64, before: Value, after: Value) -> Value {
     let source = json!({"connector": "postgresql", "table": table, "lsn": lsn});
     json!({"before": before, "after": after, "source": source, "op": op, "ts_ms": 1})
 }
@@ -40,7 +40,7 @@ pub fn row(account: &str, amount: &str) -> Value {
 }
 
 /// The account and amount of each row that stands.
-fn rows(book: &Book) -> Vec<String> {
+pub fn rows(book: &Book) -> Vec<String> {
     let mut standing = BTreeMap::new();
     let visited = book.engine.view().unwrap().visit_events(Sequence(0), |event| {
         let operation = event.operation().unwrap();
@@ -54,7 +54,7 @@ fn rows(book: &Book) -> Vec<String> {
     standing.into_values().flatten().collect()
 }
 
-fn person(book: &Book) -> Value {
+pub fn person(book: &Book) -> Value {
     let customer = book.engine.read(|ledger| ledger.customer("7")).wait().unwrap().unwrap();
     serde_json::from_str(&customer.metadata.unwrap()).unwrap()
 }

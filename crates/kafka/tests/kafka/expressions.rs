@@ -128,6 +128,19 @@ fn templates_join_text_and_names_stand_for_expressions() {
 }
 
 #[test]
+fn a_messages_text_never_becomes_metadata_of_its_own() {
+    let rule = rule("", "m") + "\nmetadata = '{{\"a\": {a}}}'";
+    fails(field(&mut reader(&rule), MESSAGE, Field::Metadata), "metadata must be a JSON object");
+}
+
+#[test]
+fn a_list_may_leave_out_the_ids_that_are_not_needed() {
+    let rule = "[[rules]]\noperation = [{ op = 'open_account', account = '{side}' }, { op = 'deposit', \
+                account = '{side}', asset = 'USD', amount = '{a}', channel = 'bank', reference = '{code}' }]";
+    assert_eq!(field(&mut reader(rule), MESSAGE, Field::Amount).unwrap(), "0.1");
+}
+
+#[test]
 fn the_first_rule_that_matches_is_used() {
     for (when, matches) in [
         ("{ side = 'buy', yes = true, a = 0.1, odd-name = [2, 1] }", true),

@@ -2,10 +2,12 @@
 //! `tallyhold` binary.
 
 mod debezium;
+mod details;
 mod encodings;
 mod expressions;
 mod fills;
 mod operations;
+mod remade;
 
 use engine::{Engine, Options};
 use jiff::tz::TimeZone;
@@ -71,9 +73,18 @@ impl Book {
         book
     }
 
-    fn submit(engine: &Engine, reader: &mut Reader, message: &Message<'_>) -> Result<(), String> {
-        let mut commands = Commands::new();
-        let mut problems = reader.read(message, &mut |operation| commands.push(operation));
+    /// Books messages as one batch.
+    fn submit(
+        engine: &Engine,
+        reader: &mut Reader,
+        messages: &[Message<'_>],
+    ) -> Result<(), String> {
+        let (mut commands, mut problems) = (Commands::new(), Vec::new());
+        let mut memory = reader.recall(engine, messages.iter().copied());
+        for message in messages {
+            problems.extend(reader.read_with(message, &mut memory, &mut |it| commands.push(it)));
+        }
+        memory.check().unwrap();
         let receipts = engine.submit(&"test".into(), commands).unwrap().receipts;
         problems.extend(receipts.into_iter().filter_map(|receipt| receipt.outcome.err()));
         problems.first().map(Problem::to_string).map_or(Ok(()), Err)
@@ -82,7 +93,8 @@ impl Book {
     /// Books operations directly.
     #[track_caller]
     fn apply(&self, operations: &Value) {
-        Self::submit(&self.engine, &mut reader(""), &message(-1, &operations.to_string())).unwrap();
+        Self::submit(&self.engine, &mut reader(""), &[message(-1, &operations.to_string())])
+            .unwrap();
     }
 
     /// Books the topic's next message.
@@ -91,10 +103,21 @@ impl Book {
     }
 
     fn take_keyed(&mut self, key: Option<&str>, event: &Value) -> Result<(), String> {
-        self.offset += 1;
-        let payload = event.to_string();
-        let message = Message { key: key.map(str::as_bytes), ..message(self.offset, &payload) };
-        Self::submit(&self.engine, &mut self.reader, &message)
+        self.take_all(key, [event])
+    }
+
+    /// Books the next messages together.
+    fn take_all<'e>(
+        &mut self,
+        key: Option<&str>,
+        events: impl IntoIterator<Item = &'e Value>,
+    ) -> Result<(), String> {
+        let payloads = Vec::from_iter(events.into_iter().map(Value::to_string));
+        let messages = Vec::from_iter(payloads.iter().map(|payload| {
+            self.offset += 1;
+            Message { key: key.map(str::as_bytes), ..message(self.offset, payload) }
+        }));
+        Self::submit(&self.engine, &mut self.reader, &messages)
     }
 
     /// Such as `10.00 (2.00 frozen)`.

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use connect::Fault;
-use engine::{Engine, Unavailable};
-use kafka::{Booking, Destination, Message, Partition, Position, Positions, Source, Trouble};
-use model::{Action, Code, Commands, Operation, Problem, Put};
+use engine::{Engine, Series};
+use kafka::{
+    Booking, Destination, Message, Partition, Position, Positions, Source, Standing, Trouble,
+};
+use model::{Code, Commands, Operation, Problem, Put};
 use serde::{Deserialize, Serialize};
 
 use super::cases::{KIND, Venue, case_id, case_of};
@@ -36,30 +38,20 @@ fn fault(error: impl std::error::Error) -> Fault {
 }
 
 /// Hands operations to the ledger.
-fn book(engine: &Engine, sender: &Arc<str>, operations: Commands) -> Booking {
+fn book(
+    engine: &Engine,
+    series: Option<&Series>,
+    sender: &Arc<str>,
+    operations: Commands,
+) -> Booking {
     if operations.is_empty() {
         return Box::new(|| Ok(Vec::new()));
     } else if operations.as_bytes().len() > Engine::SUBMISSION_BYTES_MAX {
         let why = "the rules make more of these messages than the ledger takes at once";
         return Box::new(|| Err(Fault::Outage(why.into())));
     }
-    let pending = pollster::block_on(engine.enqueue(sender, operations));
+    let pending = pollster::block_on(engine.enqueue_in(series, sender, operations));
     Box::new(|| Ok(pending.wait().map_err(fault)?.receipts))
-}
-
-fn details(engine: &Engine, of: &Action<'_>) -> Result<Option<Box<str>>, Unavailable> {
-    let standing = match *of {
-        Action::UpdateAccount { account, .. } => {
-            let account = account.to_owned();
-            engine.read(move |ledger| ledger.account(&account)?.metadata)
-        }
-        Action::UpdateCustomer { customer } => {
-            let customer = customer.to_owned();
-            engine.read(move |ledger| ledger.customer(&customer)?.metadata)
-        }
-        _ => return Ok(None),
-    };
-    standing.wait()
 }
 
 /// The ledger, as a retry of a case needs it.
@@ -70,6 +62,10 @@ pub(super) struct Ledger {
 }
 
 impl Venue for Ledger {
+    fn standing(&self) -> &dyn Standing {
+        &self.engine
+    }
+
     fn read(&self, file: Blob) -> Result<Vec<u8>, Unfinished> {
         Ok(self.blobs.read(file)?)
     }
@@ -83,11 +79,7 @@ impl Venue for Ledger {
     }
 
     fn book(&self, by: &str, operations: Commands) -> Booking {
-        book(&self.engine, &by.into(), operations)
-    }
-
-    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Unfinished> {
-        Ok(details(&self.engine, of)?)
+        book(&self.engine, None, &by.into(), operations)
     }
 }
 
@@ -128,8 +120,8 @@ impl Destination for Books {
         split::route(self.map(), operation, |it| commands.push(it))
     }
 
-    fn book(&self, operations: Commands) -> Booking {
-        book(self.service.engine(), &self.sender, operations)
+    fn book(&self, series: &Series, operations: Commands) -> Booking {
+        book(self.service.engine(), Some(series), &self.sender, operations)
     }
 
     fn log(&self, moved: &Positions, troubles: &[Trouble<'_>]) -> Result<(), Fault> {
@@ -155,8 +147,8 @@ impl Destination for Books {
         self.service.cases().exist(&ids).map_err(fault)
     }
 
-    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Fault> {
-        details(self.service.engine(), of).map_err(fault)
+    fn standing(&self) -> &dyn Standing {
+        self.service.engine()
     }
 
     fn open_cases(&self) -> usize {

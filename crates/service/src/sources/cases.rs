@@ -4,7 +4,7 @@
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use kafka::{Booking, Format, Message, Partition, Reader, Source, Trouble};
+use kafka::{Booking, Message, Partition, Reader, Retried, Source, Standing, Trouble};
 use model::{Action, Commands, Operation, Problem};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -24,6 +24,8 @@ const LISTED_MAX: usize = 20;
 
 /// Where a source's operations are booked, as a retry of a case needs it.
 pub trait Venue {
+    fn standing(&self) -> &dyn Standing;
+
     /// A message that was too large for its case.
     fn read(&self, file: Blob) -> Result<Vec<u8>, Unfinished>;
 
@@ -36,9 +38,6 @@ pub trait Venue {
     }
 
     fn book(&self, by: &str, operations: Commands) -> Booking;
-
-    /// The metadata of the account or customer that `of` updates, if it updates one.
-    fn details(&self, of: &Action<'_>) -> Result<Option<Box<str>>, Unfinished>;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -209,42 +208,16 @@ impl Sources {
         };
         let (key, payload) = (key.as_deref(), payload.as_deref());
         let message = Message { topic: &topic, partition, offset, timestamp_ms, key, payload };
-        retry(source, &message, venue, &step.by)
+        let Retried { problems, gave_way } = source.retry(
+            &message,
+            venue.standing(),
+            |it, commands| venue.push_retry(it, commands),
+            |commands| venue.book(&step.by, commands),
+        )?;
+        Ok(match gave_way {
+            _ if !problems.is_empty() => Outcome::failed(tell(&problems)),
+            true => Outcome::resolved("a later change of the row stands"),
+            false => Outcome::resolved("booked"),
+        })
     }
-}
-
-fn retry(
-    source: &Source,
-    message: &Message<'_>,
-    venue: &dyn Venue,
-    by: &str,
-) -> Result<Outcome, Unfinished> {
-    let (mut overtaken, mut fault) = (false, None);
-    let wanted = |operation: &Operation<'_>| {
-        let is_old = source.config().format == Format::Debezium
-            && is_overtaken(venue, operation).unwrap_or_else(|error| {
-                fault = Some(error);
-                true
-            });
-        overtaken |= is_old;
-        !is_old
-    };
-    let problems = source.retry(
-        message,
-        wanted,
-        |it, commands| venue.push_retry(it, commands),
-        |commands| venue.book(by, commands),
-    )?;
-    Ok(match fault {
-        Some(fault) => return Err(fault),
-        None if !problems.is_empty() => Outcome::failed(tell(&problems)),
-        None if overtaken => Outcome::resolved("a later change of the row stands"),
-        None => Outcome::resolved("booked"),
-    })
-}
-
-/// Whether a later change event has set the details that this operation would set.
-fn is_overtaken(venue: &dyn Venue, operation: &Operation<'_>) -> Result<bool, Unfinished> {
-    let standing = venue.details(&operation.action)?;
-    Ok(kafka::is_overtaken(operation, standing.as_deref()))
 }

@@ -124,20 +124,27 @@ impl Broker {
         });
     }
 
-    /// Every message so far by its key, with its partition.
-    pub fn messages(&self) -> BTreeMap<String, Vec<(i32, Value)>> {
+    /// The key, partition and value of every message so far.
+    pub fn records(&self) -> Vec<(String, i32, String)> {
         let (consumer, mut all) = (self.member(), self.partitions());
         let end = |it| consumer.fetch_watermarks(&self.topic, it, PATIENCE).unwrap().1;
         let count: i64 = (0..PARTITIONS).map(end).sum();
         all.set_all_offsets(Offset::Beginning).unwrap();
         consumer.assign(&all).unwrap();
-        let mut messages = BTreeMap::<_, Vec<_>>::new();
-        for _ in 0..count {
+        let text = |bytes: Option<&[u8]>| String::from_utf8(bytes.unwrap().into()).unwrap();
+        let next = |_| {
             let message =
                 eventually("a message", || consumer.poll(Duration::from_millis(100))?.ok());
-            let key = String::from_utf8(message.key().unwrap().into()).unwrap();
-            let value = serde_json::from_slice(message.payload().unwrap()).unwrap();
-            messages.entry(key).or_default().push((message.partition(), value));
+            (text(message.key()), message.partition(), text(message.payload()))
+        };
+        (0..count).map(next).collect()
+    }
+
+    /// Every message so far by its key, with its partition.
+    pub fn messages(&self) -> BTreeMap<String, Vec<(i32, Value)>> {
+        let mut messages = BTreeMap::<_, Vec<_>>::new();
+        for (key, partition, value) in self.records() {
+            messages.entry(key).or_default().push((partition, value.parse().unwrap()));
         }
         messages
     }

@@ -8,7 +8,7 @@ use kafka::rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 use serde_json::{Value, json};
 
 use super::broker::Broker;
-use super::suite::pay;
+use super::suite::{bookmarked, pay};
 use super::{act, cases, configure, deposit, published, read, start, status};
 use crate::cluster::{Cluster, usd};
 use crate::harness::{Server, eventually};
@@ -20,6 +20,11 @@ fn gap(server: &Server) -> String {
     assert_eq!(case["kind"], "source_gap");
     assert_eq!(act(server, &case, "acknowledge").0, 200);
     case["summary"].as_str().unwrap().into()
+}
+
+/// Sends eight deposits to partition 0. The mock keeps 5 MiB, so it deletes all but the last five.
+fn overflow(broker: &Broker) {
+    (0..8).for_each(|_| broker.send(0, [deposit("ada", 1) + &" ".repeat(900_000)]));
 }
 
 #[test]
@@ -124,8 +129,7 @@ fn messages_that_were_deleted_unread_are_a_case() {
     broker.send(0, [deposit("ada", 1)]);
     read(&server, 1);
     server.stop();
-    // The mock keeps 5 MiB of a partition, so of these it keeps five.
-    (0..8).for_each(|_| broker.send(0, [deposit("ada", 1) + &" ".repeat(900_000)]));
+    overflow(&broker);
     server.restart();
     assert!(gap(&server).ends_with("events [0] lost the offsets 1 to 3 before they were read"));
     read(&server, 9);
@@ -133,6 +137,55 @@ fn messages_that_were_deleted_unread_are_a_case() {
     // What a replay no longer finds was not lost.
     super::replay(&server, 5);
     assert_eq!(cases(&server, "all").len(), 1);
+}
+
+#[test]
+fn a_replay_from_the_start_does_not_hide_what_was_deleted_unread() {
+    let broker = Broker::mock();
+    let server = start(&(broker.source() + "cases_max = 1"));
+    broker.send(0, ["not an operation"]);
+    status(&server, "sources", |source| source["state"] == "paused");
+    overflow(&broker);
+    server.cli(&["sources", "replay", "in"]).success();
+    act(&server, &cases(&server, "open")[0], "skip");
+    assert!(gap(&server).ends_with("lost the offsets 1 to 3 before they were read"));
+    read(&server, 9);
+    assert_eq!(server.usd("ada"), "5.00 5.00 0.00");
+}
+
+#[test]
+fn a_replay_says_what_was_deleted_before_the_source_began() {
+    let broker = Broker::mock();
+    overflow(&broker);
+    let server = start(&broker.source());
+    read(&server, 8);
+    assert_eq!(cases(&server, "all"), [] as [Value; 0]);
+    super::replay(&server, 5);
+    assert!(gap(&server).ends_with("lost the offsets 0 to 2 before they were read"));
+    super::replay(&server, 5);
+    assert_eq!(cases(&server, "all").len(), 1);
+}
+
+#[test]
+fn a_partition_that_was_empty_when_last_seen_loses_nothing_in_silence() {
+    let broker = Broker::mock();
+    let mut server = start(&broker.source());
+    status(&server, "sources", |source| source["partitions"][0]["lag"] == 0);
+    server.stop();
+    overflow(&broker);
+    server.restart();
+    assert!(gap(&server).ends_with("lost the offsets 0 to 2 before they were read"));
+}
+
+#[test]
+fn a_topic_that_is_made_anew_is_sent_every_change_again() {
+    let (old, new, mut server) = (Broker::mock(), Broker::mock(), start(""));
+    pay(&server, 0, 5);
+    configure(&mut server, &old.sink());
+    bookmarked(&server, "0-4");
+    configure(&mut server, &new.sink());
+    published(&server);
+    new.check_versions("ada", 5);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::broker::Broker;
+use super::suite::{VERSIONED, remake};
 use super::{act, cases, read, replay, status};
 use crate::harness::Server;
 use crate::mongos::database;
@@ -72,4 +73,11 @@ fn change_events_count_once_through_copies_replays_and_a_change_of_server() {
     replay(&second, 9);
     assert_eq!(months(&second), ["2025-02 [7.00]", "2025-04 [4.00]"]);
     assert_eq!((cases(&second, "open").len(), cases(&second, "all").len()), (0, 2));
+}
+
+#[test]
+#[ignore = "needs a sharded MongoDB: cargo xtask test-sinks"]
+fn a_row_that_is_made_again_comes_back() {
+    let broker = Broker::mock();
+    remake(&broker, &Server::of_history(&database(), &(broker.source() + VERSIONED)).funded(&[]));
 }

@@ -34,8 +34,12 @@ on_each_broker! {
     every_compression_is_read,
     change_events_become_history_and_details,
     a_replay_brings_no_old_details_back,
+    older_details_that_come_later_give_way,
+    a_row_that_is_made_again_comes_back,
     every_change_is_published_in_order_through_crashes,
     a_restored_ledger_publishes_nothing,
+    a_restore_is_noticed_behind_copies_of_older_changes,
+    a_sink_keeps_its_place_through_a_restart_and_a_restore,
 }
 
 fn crashes_and_a_replay_book_each_message_once(broker: &Broker) {
@@ -197,6 +201,54 @@ fn a_replay_brings_no_old_details_back(broker: &Broker) {
     assert_eq!(server.get("/v1/customers/8").1["metadata"]["name"], "Draft");
 }
 
+fn older_details_that_come_later_give_way(broker: &Broker) {
+    let rule = "format = 'debezium'\n[[sources.in.rules]]\n\
+                operation = { op = 'update_account', account = '{id}', customer = '{owner}' }";
+    let event = |op: &str, lsn: u32, owner: &str| {
+        let source = json!({"connector": "postgresql", "table": "card", "lsn": lsn});
+        json!({"op": op, "source": source, "after": {"id": "ada", "owner": owner}}).to_string()
+    };
+    broker.send(0, [event("u", 50, "new"), event("c", 10, "same batch")]);
+    let mut server = start(&(broker.source() + rule));
+    broker.committed(2);
+    broker.send(1, [event("u", 40, "other partition")]);
+    broker.committed(3);
+    server.restart();
+    broker.send(0, [event("u", 30, "after a restart"), event("r", 90, "snapshot")]);
+    assert_eq!(read(&server, 5)["cases"], 0);
+    assert_eq!(server.get("/v1/accounts/ada").1["customer"], "new");
+}
+
+pub const VERSIONED: &str = "format = 'debezium'\n[[sources.in.rules]]\nrevision = 'version'\n\
+    operation = { op = 'record', id = '1', account = '6222', asset = 'USD', amount = '{sum}', at = '{at}' }";
+
+/// Deletes a row and makes it again, for a source with the rules [`VERSIONED`].
+pub fn remake(broker: &Broker, server: &Server) {
+    let events = [("c", 1), ("u", 2), ("d", 2), ("c", 1)].into_iter().zip(1..).map(
+        |((op, version), lsn)| {
+            let source = json!({"connector": "postgresql", "table": "txn", "lsn": lsn, "ts_ms": 5});
+            let row = json!({"version": version, "sum": lsn, "at": "2026-01-02T03:04:05Z"});
+            json!({"op": op, "source": source, "before": row, "after": row}).to_string()
+        },
+    );
+    let amounts = || {
+        let entries = server.get("/v1/accounts/6222/history").1["entries"].take();
+        Vec::from_iter(entries.as_array().unwrap().iter().map(|entry| entry["amount"].clone()))
+    };
+    for (count, event) in (1..).zip(events) {
+        broker.send(0, [event]);
+        read(server, count);
+    }
+    assert_eq!(amounts(), ["4.00"]);
+    replay(server, 4);
+    assert_eq!(amounts(), ["4.00"]);
+    assert_eq!(cases(server, "all"), [] as [Value; 0]);
+}
+
+fn a_row_that_is_made_again_comes_back(broker: &Broker) {
+    remake(broker, &start(&(broker.source() + VERSIONED)));
+}
+
 pub fn pay(server: &Server, round: u32, count: u32) {
     let one = |n| json!({"op": "deposit", "id": format!("{round}-{n}"), "account": "ada", "asset": "USD", "amount": 1});
     assert_eq!(server.post("/v1/operations", &(0..count).map(one).collect()).0, 200);
@@ -223,9 +275,10 @@ fn every_change_is_published_in_order_through_crashes(broker: &Broker) {
     assert_eq!(operation["sync"]["out"]["state"], "synced");
 
     let mut last = broker.check_versions("ada", 902);
+    assert_eq!(last["sequence"].take(), operation["result"]["sequence"]);
     assert!(last["booked_at"].take().as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
     let expected = json!({
-        "sequence": sink["sequence"], "account": "ada", "asset": "USD", "version": 902,
+        "sequence": null, "account": "ada", "asset": "USD", "version": 902,
         "total": "895.00", "available": "895.00", "frozen": "0.00",
         "total_change": "-5.00", "frozen_change": "-9.00", "op": "atomic", "id": "a", "booked_at": null,
     });
@@ -241,17 +294,69 @@ fn every_change_is_published_in_order_through_crashes(broker: &Broker) {
     }
 }
 
-fn a_restored_ledger_publishes_nothing(broker: &Broker) {
-    let mut server = start(&broker.sink());
-    server.cli(&["backup", "copy"]).success();
-    pay(&server, 0, 5);
-    published(&server);
+/// Puts the backup `copy` in the place of the server's data.
+fn restore(server: &mut Server) {
     server.kill();
     std::fs::remove_dir_all(server.data()).unwrap();
     std::fs::rename(server.folder.path().join("copy"), server.data()).unwrap();
     std::fs::write(server.data().join("admin.token"), &server.token).unwrap();
     server.restart();
     server.cli(&["resume"]).success();
+}
+
+/// Waits until the sink has written a bookmark that covers the operation `id`, the ledger's last.
+pub fn bookmarked(server: &Server, id: &str) {
+    let last = server.get(&format!("/v1/operations/{id}")).1["result"]["sequence"].as_u64();
+    status(server, "sinks", |sink| sink["sequence"].as_u64() > last);
+}
+
+fn a_sink_keeps_its_place_through_a_restart_and_a_restore(broker: &Broker) {
+    let mut server = start("");
+    pay(&server, 0, 5);
+    configure(&mut server, &broker.sink());
+    bookmarked(&server, "0-4");
+    server.cli(&["backup", "copy"]).success();
+    server.restart();
+    published(&server);
+    restore(&mut server);
+    pay(&server, 1, 3);
+    published(&server);
+    broker.check_versions("ada", 8);
+    assert_eq!(broker.messages()["ada"].len(), 8, "nothing is sent again");
+
+    // Under another name it has no place, and its copies are the same as the originals.
+    configure(&mut server, &broker.sink().replace("sinks.out", "sinks.new"));
+    published(&server);
+    broker.check_versions("ada", 8);
+    assert_eq!(broker.messages()["ada"].len(), 16);
+}
+
+fn a_restore_is_noticed_behind_copies_of_older_changes(broker: &Broker) {
+    let mut server = start("");
+    pay(&server, 0, 1);
+    configure(&mut server, &broker.sink());
+    bookmarked(&server, "0-0");
+    server.cli(&["backup", "copy"]).success();
+    let oldest = broker.records();
+    pay(&server, 1, 5);
+    published(&server);
+    server.kill();
+    // As a sink leaves them that is killed while it sends changes again.
+    for (key, partition, value) in &oldest {
+        broker.send_record(
+            BaseRecord::to(&broker.topic).partition(*partition).key(&**key).payload(&**value),
+        );
+    }
+    restore(&mut server);
+    status(&server, "sinks", |sink| sink["state"] == "stopped");
+}
+
+fn a_restored_ledger_publishes_nothing(broker: &Broker) {
+    let mut server = start(&broker.sink());
+    server.cli(&["backup", "copy"]).success();
+    pay(&server, 0, 5);
+    published(&server);
+    restore(&mut server);
     let stops = |server: &Server, why: &str| {
         let says = |sink: &Value| sink["error"].as_str().is_some_and(|error| error.contains(why));
         assert_eq!(status(server, "sinks", says)["state"], "stopped");
@@ -259,6 +364,6 @@ fn a_restored_ledger_publishes_nothing(broker: &Broker) {
     stops(&server, "the topic is ahead of the ledger");
     pay(&server, 1, 8);
     stops(&server, "the topic has diverged from the ledger");
-    stops(&start(&broker.sink()), "the topic belongs to another ledger");
+    stops(&start(&broker.sink()), "or the topic belongs to another ledger");
     broker.check_versions("ada", 5);
 }
