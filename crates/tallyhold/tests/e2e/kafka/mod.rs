@@ -9,8 +9,10 @@ mod broker;
 mod exchange;
 mod failover;
 mod faults;
+mod front;
 #[cfg(feature = "mongodb")]
 mod mongos;
+mod security;
 mod settings;
 mod split;
 mod suite;
