@@ -10,14 +10,13 @@ use anyhow::{Context, Result, ensure};
 use bench::{Args, Protocol, Report, RespClient, Workload};
 use clap::ValueEnum;
 use nix::sys::signal::Signal;
-use serde_json::Value;
 
 use super::catch_interrupts;
 use super::ours::Ours;
 use super::peers::tigerbeetle;
 use super::setup::{Setup, existing};
 use super::table::{Goal, HEADER, Line, Unit, grouped, median};
-use crate::servers::{Tallyhold, output};
+use crate::servers::{Api, Tallyhold, output};
 
 const FAILOVERS: usize = 7;
 const RESUME_SECONDS_MAX: f64 = 2.0;
@@ -122,13 +121,9 @@ fn compare(ours: &Ours, args: &Args) -> Result<[Report; 3]> {
 
 /// Waits until all nodes have the same ledger and a leader, and gives the index of one.
 fn find(nodes: &[Tallyhold], via: Via) -> Result<usize> {
-    let (target, began) = (&nodes[0].target, Instant::now());
-    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+    let (api, began) = (Api::new(&nodes[0].target), Instant::now());
     loop {
-        let request = agent.get(format!("{}/v1/cluster", target.url));
-        let mut reply =
-            request.header("authorization", format!("Bearer {}", target.token)).call()?;
-        let status: Value = serde_json::from_reader(reply.body_mut().as_reader())?;
+        let status = api.get("/v1/cluster")?;
         let head = |index: usize| status["nodes"][index]["head"].as_str();
         let is_level = |index| head(index).is_some() && head(index) == head(0);
         if let Some(leader) = status["leader"].as_u64().filter(|_| (0..nodes.len()).all(is_level)) {
