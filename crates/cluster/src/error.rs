@@ -46,6 +46,8 @@ pub enum ClusterError {
     #[error(transparent)]
     Blobs(#[from] blobs::BlobError),
     #[error(transparent)]
+    AdminToken(#[from] service::AdminTokenError),
+    #[error(transparent)]
     Unavailable(#[from] Unavailable),
 }
 

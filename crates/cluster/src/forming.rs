@@ -86,7 +86,7 @@ async fn look(own: &Node) -> Result<Step, ClusterError> {
 /// One checkpoint makes the ledger entry 0 of a log. The others can acknowledge no later entry
 /// before they have been sent the ledger, so the first reply already has a majority behind it.
 async fn found(own: &Node, members: BTreeMap<NodeId, Member>) -> Result<(), ClusterError> {
-    own.0.admin_token.get().map_err(crate::error::at(&own.0.data))?;
+    own.0.admin_token.get()?;
     tracing::info!(nodes = members.len(), "founding the cluster");
     let applied = Some(LogId::new(openraft::vote::RaftLeaderId::new(0, 0), 0));
     let membership = StoredMembership::new(applied, Membership::from(members));

@@ -13,8 +13,9 @@ use openraft::{Instant, ReadPolicy, ServerState};
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 
+use crate::network::Network;
 use crate::types::{Metrics, Raft, Record, Types, Vote};
-use crate::{Node, Peer};
+use crate::{Node, Peer, clocks, upgrade};
 
 pub(crate) const LOOK_EVERY: Duration = Duration::from_millis(20);
 /// A call that has waited this long is told that its outcome is unknown.
@@ -59,14 +60,14 @@ impl Node {
     }
 }
 
-pub(crate) async fn keep_route(own: &Node, raft: &Raft) -> Infallible {
+pub(crate) async fn keep_route(own: &Node, raft: &Raft, network: &Network) -> Infallible {
     loop {
         let metrics = own.metrics().expect("Raft has started");
         let membership = metrics.membership_config.membership();
         let leader =
             metrics.current_leader.filter(|_| own.is_recent(metrics.last_leader_contact, 2));
         if own.may_lead(&metrics, 1) && !own.is_stepping_aside() {
-            reign(own, raft, metrics.vote).await;
+            reign(own, raft, network, metrics.vote).await;
         } else if let Some((id, member)) =
             leader.and_then(|id| Some((id, membership.get_node(&id)?)))
         {
@@ -96,7 +97,7 @@ impl Drop for Crown {
     }
 }
 
-async fn reign(own: &Node, raft: &Raft, vote: Vote) {
+async fn reign(own: &Node, raft: &Raft, network: &Network, vote: Vote) {
     let still_leads = || own.metrics().is_some_and(|it| it.vote == vote && own.may_lead(&it, 2));
     let deposed = async || {
         while still_leads() {
@@ -106,7 +107,7 @@ async fn reign(own: &Node, raft: &Raft, vote: Vote) {
     // Once this entry is applied, so is all that any earlier reign may have acknowledged or sent.
     let begin = async {
         raft.write_blank().await.ok().filter(|it| it.log_id.leader_id == vote.leader_id)?;
-        own.0.machine.replica.lead().await.ok()
+        own.0.machine.replica.lead(clocks::agree(own, network).await).await.ok()
     };
     let begun = tokio::select! {
         () = deposed() => None,
@@ -119,8 +120,14 @@ async fn reign(own: &Node, raft: &Raft, vote: Vote) {
     own.0.route.send_replace(Route::Here(engine.clone()));
 
     let is_stuck = || crown.0.longest_wait() > Some(CALL_TIME_MAX);
-    while still_leads() && !is_stuck() && !proposing.is_finished() && !own.is_stepping_aside() {
-        sleep(LOOK_EVERY).await;
+    let lasting = async {
+        while still_leads() && !is_stuck() && !proposing.is_finished() && !own.is_stepping_aside() {
+            sleep(LOOK_EVERY).await;
+        }
+    };
+    tokio::select! {
+        () = lasting => {}
+        never = upgrade::raise_version(own, &crown.0) => match never {},
     }
     if own.is_stepping_aside() {
         own.0.route.send_replace(Route::Nowhere("the lead is being handed over".into()));

@@ -13,6 +13,7 @@
 //! - **A member is a data folder, not a number.** Each folder draws a random *incarnation*, which
 //!   the membership records and every call names. A wiped node has another, so nobody asks its vote.
 
+mod clocks;
 mod config;
 mod dial;
 mod error;
@@ -34,12 +35,13 @@ mod status;
 mod storage_tests;
 mod tls;
 mod types;
+mod upgrade;
 
 pub use config::Config;
 pub use error::{ChangeError, ClusterError};
 pub use leading::Route;
 pub use link::{Peer, Purpose, Stream};
-pub use node::{AdminToken, Node, Running};
+pub use node::{Node, Running};
 pub use recover::{check_log, recover};
 pub use status::{Follower, NodeStatus, Role, Status};
 pub use types::NodeId;

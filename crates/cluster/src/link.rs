@@ -1,7 +1,8 @@
 //! A connection between two nodes.
 //!
 //! It opens with a [`Hello`] and its answer, in JSON so that any two releases can tell each other
-//! that they disagree. Then it carries either one client's bytes, or [`Call`]s and their answers.
+//! how they stand. The answer is a refusal, a description, or the newest version that both speak.
+//! In that version's forms it then carries either one client's bytes, or [`Call`]s and their answers.
 //! Each message is a little-endian `u32` length and that many bytes of `postcard`.
 
 use std::io::{self, Read, Write};
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use blobs::Blob;
-use engine::LedgerId;
+use engine::{LedgerId, Versions};
 use openraft::raft::{AppendEntriesRequest, TransferLeaderRequest, VoteRequest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -32,18 +33,6 @@ const PIECE_BYTES: usize = 256 << 10;
 
 pub type Stream = tokio_rustls::TlsStream<TcpStream>;
 
-/// What two nodes must agree on. A release that raises one must still speak the one before, until
-/// every node has been upgraded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Versions {
-    calls: u32,
-    format: u32,
-    rules: u16,
-}
-
-pub(crate) const VERSIONS: Versions =
-    Versions { calls: 1, format: engine::FORMAT_VERSION, rules: engine::ledger::RULES_VERSION };
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Purpose {
     /// The nodes' own calls.
@@ -56,14 +45,16 @@ pub enum Purpose {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hello {
     pub versions: Versions,
-    pub purpose: Purpose,
-    /// `None` from a node that only asks who is there.
+    /// `None` asks only for a description.
+    pub purpose: Option<Purpose>,
+    /// `None` from a node that does not know who is there.
     pub expected: Option<(Incarnation, LedgerId)>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Call {
-    Describe,
+    /// What time is it?
+    Time,
     Append(AppendEntriesRequest<Types>),
     Vote(VoteRequest<Types>),
     PreVote(VoteRequest<Types>),
@@ -111,17 +102,25 @@ impl Peer {
     }
 
     pub(crate) async fn open(&self, purpose: Purpose) -> io::Result<Link> {
+        let (link, version): (_, u16) = self.greet(Some(purpose)).await?;
+        tracing::debug!(node = self.id, ?purpose, version, "linked to a node");
+        Ok(link)
+    }
+
+    /// Connects, and gives the answer to its hello.
+    pub(crate) async fn greet<T: DeserializeOwned>(
+        &self,
+        purpose: Option<Purpose>,
+    ) -> io::Result<(Link, T)> {
         let stream = self.own.0.dialer.connect(&self.address).await?;
         let tls = &self.own.0.tls;
         let stream = within(PATIENCE, tls.connector.connect(tls.name.clone(), stream)).await;
         let mut link = Link::new(stream.map_err(explain_handshake)?.into());
         let ledger_id = self.own.0.machine.replica.standing().ledger_id;
         let expected = self.incarnation.map(|incarnation| (incarnation, ledger_id));
-        link.send_json(&Hello { versions: VERSIONS, purpose, expected }).await?;
-        match link.receive_json::<Option<String>>().await? {
-            Some(refusal) => Err(io::Error::other(refusal)),
-            None => Ok(link),
-        }
+        link.send_json(&Hello { versions: Versions::own(), purpose, expected }).await?;
+        let answer: Result<T, String> = link.receive_json().await?;
+        Ok((link, answer.map_err(io::Error::other)?))
     }
 
     /// Makes a call on a connection of its own.

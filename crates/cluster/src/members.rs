@@ -13,6 +13,7 @@ use crate::ChangeError::{Refused, Unfinished, Unknown};
 use crate::config::{NODES_MAX, host_of};
 use crate::leading::LOOK_EVERY;
 use crate::link::Call;
+use crate::status::Description;
 use crate::types::{Member, Membership};
 use crate::{ChangeError, Node, NodeId, Peer, Route};
 
@@ -59,6 +60,8 @@ impl Node {
         } else if known.is_none() && replaces.is_none() && membership.nodes().count() >= NODES_MAX {
             return Err(Refused(format!("a cluster has at most {NODES_MAX} nodes")));
         }
+        let speaks = found.versions.check(self.0.machine.replica.standing().version);
+        speaks.map_err(|why| Refused(format!("node {id} cannot join: {why}")))?;
         let member = Member { address, incarnation: found.incarnation, replaces };
         tracing::info!(node = id, address = member.address, replaces, "adding a node");
         self.change(Change::SetNodes(BTreeMap::from([(id, member)]))).await?;
@@ -162,6 +165,7 @@ impl Node {
                     format!("node {} is far behind", peer.id)
                 }
                 Ok(found) if found.lacks_room => format!("the disk of node {} is full", peer.id),
+                Ok(Description { aside: Some(why), .. }) => format!("node {}: {why}", peer.id),
                 Ok(_) => return Ok(peer.id),
                 Err(error) => format!("cannot reach node {}: {error}", peer.id),
             };

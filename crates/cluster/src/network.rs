@@ -42,6 +42,10 @@ impl Network {
         Self { own, idle: Arc::default() }
     }
 
+    pub fn client(&self, id: NodeId, member: &Member) -> Client {
+        Client { network: self.clone(), member: member.clone(), peer: self.own.peer(id, member) }
+    }
+
     fn idle(&self) -> MutexGuard<'_, Vec<(Member, Link)>> {
         self.idle.lock().expect("nothing panics while it holds the connections")
     }
@@ -65,7 +69,7 @@ impl RaftNetworkFactory<Types> for Network {
     type Network = Client;
 
     async fn new_client(&mut self, id: NodeId, member: &Member) -> Client {
-        Client { network: self.clone(), member: member.clone(), peer: self.own.peer(id, member) }
+        self.client(id, member)
     }
 }
 
@@ -85,7 +89,7 @@ impl Client {
         Ok(answer)
     }
 
-    async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T, RPCError<Types>> {
+    pub async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T, RPCError<Types>> {
         let link = self.network.take(&self.member);
         let was_open = link.is_some();
         let mut answer = self.exchange(link, &call).await;

@@ -10,6 +10,7 @@ use blobs::Blobs;
 use engine::replica::Replica;
 use openraft::SnapshotPolicy;
 use openraft::async_runtime::WatchReceiver;
+use service::AdminToken;
 use tokio::net::TcpListener;
 use tokio::runtime::{Handle, Runtime};
 use tokio::sync::{Notify, SetOnce, mpsc, watch};
@@ -27,15 +28,6 @@ use crate::types::{Membership, Metrics, Position, Raft};
 use crate::{ClusterError, Config, NodeId, Peer, Purpose, Route, Stream};
 use crate::{forming, housekeeping, leading, port};
 
-/// Where a node keeps the admin token, which is the same throughout a cluster.
-pub trait AdminToken: Send + Sync {
-    fn exists(&self) -> bool;
-    /// The token, which is made if there is none.
-    fn get(&self) -> io::Result<String>;
-    /// Takes the cluster's, on joining it.
-    fn adopt(&self, token: &str) -> io::Result<()>;
-}
-
 /// A handle on this machine's part of a cluster.
 #[derive(Clone)]
 pub struct Node(pub(crate) Arc<Shared>);
@@ -48,7 +40,8 @@ pub(crate) struct Shared {
     pub log: Log,
     pub machine: StateMachine,
     pub files: Files,
-    pub admin_token: Box<dyn AdminToken>,
+    /// It is the same throughout a cluster.
+    pub admin_token: AdminToken,
     /// How much of the log outlasts a checkpoint, for members that are a little behind.
     pub kept_log_bytes: u64,
     pub runtime: Handle,
@@ -62,6 +55,8 @@ pub(crate) struct Shared {
     pub handing_over: tokio::sync::Mutex<()>,
     pub is_stepping_aside: AtomicBool,
     pub reign_ended: Notify,
+    /// Why this node's release can take no part, once it has found that out.
+    pub aside: SetOnce<String>,
     /// Set once the node has founded or found its cluster.
     raft: SetOnce<Raft>,
     /// Why each node that cannot be reached cannot.
@@ -84,7 +79,7 @@ impl Running {
         data: &Path,
         config: Config,
         options: engine::Options,
-        admin_token: impl AdminToken + 'static,
+        admin_token: AdminToken,
     ) -> Result<(Self, mpsc::Receiver<(Purpose, Stream)>), ClusterError> {
         let (replica, position) = open_replica(data, options)?;
         let log = Log::open(data, config.node, position.applied.is_some())?;
@@ -106,7 +101,7 @@ impl Running {
             log,
             machine: StateMachine::new(replica, position),
             files,
-            admin_token: Box::new(admin_token),
+            admin_token,
             kept_log_bytes: options.checkpoint_bytes as u64,
             runtime: runtime.handle().clone(),
             handshakes: handshakes.handle().clone(),
@@ -117,6 +112,7 @@ impl Running {
             handing_over: Default::default(),
             is_stepping_aside: AtomicBool::new(false),
             reign_ended: Notify::new(),
+            aside: SetOnce::new(),
             raft: SetOnce::new(),
             troubles: Mutex::default(),
             stop: CancellationToken::new(),
@@ -160,18 +156,23 @@ impl Node {
         };
         self.0.route.send_replace(Route::Nowhere("this node is stopping".into()));
         self.0.stop.cancel();
+        self.stop_raft().await;
+        outcome
+    }
+
+    async fn stop_raft(&self) {
         if let Some(raft) = self.0.raft.get() {
             // It may be waiting for a full disk, and closing the log ends that.
             drop(tokio::time::timeout(crate::link::PATIENCE, raft.shutdown()).await);
         }
-        outcome
     }
 
     async fn take_part(&self) -> Result<std::convert::Infallible, ClusterError> {
         forming::form(self).await?;
         let (network, log, machine) =
             (Network::new(self.clone()), self.0.log.clone(), self.0.machine.clone());
-        let raft = Raft::new(self.id(), self.raft_config().into(), network, log, machine).await;
+        let raft =
+            Raft::new(self.id(), self.raft_config().into(), network.clone(), log, machine).await;
         let raft = raft.map_err(|error| ClusterError::Raft(error.to_string()))?;
         assert!(self.0.raft.set(raft.clone()).is_ok(), "Raft starts once");
         let failure = async {
@@ -181,11 +182,16 @@ impl Node {
             {}
             raft.is_initialized().await.err().map_or("it has shut down".into(), |it| it.to_string())
         };
-        tokio::select! {
-            never = leading::keep_route(self, &raft) => Ok(never),
-            never = housekeeping::run(self, &raft) => Ok(never),
-            cause = failure => Err(ClusterError::Raft(cause)),
-        }
+        let why = tokio::select! {
+            never = leading::keep_route(self, &raft, &network) => match never {},
+            never = housekeeping::run(self, &raft) => match never {},
+            cause = failure => return Err(ClusterError::Raft(cause)),
+            why = self.0.aside.wait() => why,
+        };
+        // If it exited, it would only be started again, and nobody could ask it why.
+        self.route_nowhere(&format!("this node stands aside: {why}"));
+        self.stop_raft().await;
+        std::future::pending().await
     }
 
     fn raft_config(&self) -> openraft::Config {

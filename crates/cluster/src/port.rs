@@ -5,13 +5,14 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use engine::Versions;
 use openraft::raft::StreamAppendResult;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::link::{Call, Hello, Link, PATIENCE, VERSIONS, within};
+use crate::link::{Call, Hello, Link, PATIENCE, within};
 use crate::types::Types;
-use crate::{Node, Purpose, snapshot};
+use crate::{Node, Purpose, snapshot, upgrade};
 
 /// Connections that have not yet shown the secret.
 const STRANGERS_MAX: usize = 1024;
@@ -49,44 +50,58 @@ async fn connection(own: &Node, stream: TcpStream, place: OwnedSemaphorePermit) 
     let mut link = Link::new(handshake.await??.into());
     drop(place);
     let hello: Hello = link.receive_json().await?;
-    let refusal = refusal(own, &hello);
-    link.send_json(&refusal).await?;
-    match (refusal, hello.expected, hello.purpose) {
-        (Some(_), ..) => Ok(()),
-        (None, None, _) => {
-            link.receive::<Call>().await?;
-            link.send_json(&own.describe().await).await
-        }
-        (None, Some(_), Purpose::Calls) => {
+    let known = check_expected(own, &hello);
+    let Some(purpose) = hello.purpose else {
+        let answer = match known {
+            Ok(()) => Ok(own.describe().await),
+            Err(refusal) => Err(refusal),
+        };
+        return link.send_json(&answer).await;
+    };
+    let version = known.and_then(|()| agree(own, &hello));
+    link.send_json(&version).await?;
+    match (version, purpose) {
+        (Err(_), _) => Ok(()),
+        (Ok(_), Purpose::Calls) => {
             own.0.invited.notify_one();
             answer_calls(own, link).await
         }
-        (None, Some(_), purpose) => {
+        (Ok(_), purpose) => {
             let sent = own.0.forwarded.send((purpose, link.stream)).await;
             sent.map_err(|_| io::Error::other("the server is stopping"))
         }
     }
 }
 
-fn refusal(own: &Node, hello: &Hello) -> Option<String> {
-    if hello.versions != VERSIONS {
-        let (release, theirs) = (env!("CARGO_PKG_VERSION"), hello.versions);
-        return Some(format!(
-            "its release, {release}, has {VERSIONS:?} and cannot speak {theirs:?}"
-        ));
+/// The version of the link, or why there is to be none.
+fn agree(own: &Node, hello: &Hello) -> Result<u16, String> {
+    let (ours, theirs) = (Versions::own(), hello.versions);
+    match own.0.aside.get() {
+        Some(why) => Err(why.clone()),
+        None if hello.expected.is_none() => Err("it describes itself to strangers, no more".into()),
+        None => ours.agree(theirs).ok_or_else(|| {
+            format!(
+                "its release speaks version {ours}, and this node's {theirs}; upgrade the older \
+                 node, through each release in turn"
+            )
+        }),
     }
-    let (incarnation, ledger_id) = hello.expected?;
+}
+
+/// Whether this is the node that the caller means.
+fn check_expected(own: &Node, hello: &Hello) -> Result<(), String> {
+    let Some((incarnation, ledger_id)) = hello.expected else { return Ok(()) };
     let standing = own.0.machine.replica.standing();
     if incarnation != own.0.log.identity().incarnation {
-        Some(format!(
+        Err(format!(
             "node {} answers there, with a data folder that is not this member's; a node that has \
              lost its folder comes back under a new number, with `tallyhold cluster replace`",
             own.id()
         ))
     } else if standing.ledger_id != ledger_id && standing.sequence.0 > 0 {
-        Some(format!("it has another ledger, {}", standing.ledger_id))
+        Err(format!("it has another ledger, {}", standing.ledger_id))
     } else {
-        None
+        Ok(())
     }
 }
 
@@ -94,8 +109,9 @@ async fn answer_calls(own: &Node, mut link: Link) -> io::Result<()> {
     let (raft, files) = (own.raft().await, &own.0.files);
     loop {
         match link.receive_within(IDLE_TIME_MAX).await? {
-            Call::Describe => link.send_json(&own.describe().await).await?,
+            Call::Time => link.send(&own.0.machine.replica.standing().time()).await?,
             Call::Append(request) => {
+                upgrade::check_entries(&request.entries).map_err(|why| own.stand_aside(why))?;
                 if !request.entries.is_empty() {
                     within(PATIENCE, catch_up(own)).await?;
                 }

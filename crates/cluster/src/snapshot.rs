@@ -9,6 +9,7 @@ use std::io::{self, Seek};
 use std::time::Duration;
 
 use engine::replica::Replica;
+use engine::{BackupError, ExportKind};
 use model::Sequence;
 use openraft::Snapshot;
 use openraft::raft::SnapshotResponse;
@@ -46,6 +47,7 @@ impl Content {
 struct Label {
     vote: Vote,
     position: Position,
+    kind: ExportKind,
     /// It is kept beside the ledger, and must work whichever node leads.
     admin_token: String,
 }
@@ -77,8 +79,9 @@ async fn stream(
         if position.applied.is_some_and(|last| last.leader_id > vote.leader_id) {
             return Err(io::Error::other("another node has taken the lead"));
         }
-        taken = Some(export);
-        Ok(Label { vote, position, admin_token: own.0.admin_token.get()? })
+        let kind = taken.insert(export).kind();
+        let admin_token = own.0.admin_token.get().map_err(io::Error::other)?;
+        Ok(Label { vote, position, kind, admin_token })
     };
     link.send_outcome(label).await?;
     let export = taken.expect("its label was sent");
@@ -102,12 +105,19 @@ pub(crate) async fn receive(mut link: Link, own: &Node) -> io::Result<()> {
         Ok(view.sequence())
     };
     link.send_outcome(last_event).await?;
-    let Label { vote, position, admin_token } = link.receive_outcome().await?;
+    let Label { vote, position, kind, admin_token } = link.receive_outcome().await?;
+    kind.check().map_err(|why| match why {
+        BackupError::OtherFormat { sent, own: read } => own.stand_aside(format!(
+            "it needs a copy of the ledger, which the leader sends in data format {sent}, but the \
+             release reads only format {read}; upgrade the older of the two, then restart this node"
+        )),
+        why => own.stand_aside(why),
+    })?;
     let mut file = tempfile::tempfile_in(own.0.data.join(log::FOLDER))?;
     let (mut link, file) = link.pipe(|pipe| link::copy(pipe, &mut file).map(|()| file)).await?;
     let install = async {
         if own.0.machine.position().applied.is_none() {
-            own.0.admin_token.adopt(&admin_token)?;
+            own.0.admin_token.keep(&admin_token).map_err(io::Error::other)?;
         }
         let snapshot = Snapshot { meta: position.into(), snapshot: Content::Export(file) };
         let answer = own.raft().await.install_full_snapshot(vote, snapshot).await;

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::Duration;
 
-use engine::Head;
+use engine::{CLOCK_GAP_MAX, Head, Versions};
 use futures_util::future::join_all;
-use model::Sequence;
+use jiff::{SignedDuration, Timestamp};
+use model::{Sequence, Time};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::link::{Call, within};
+use crate::link::within;
 use crate::types::{Incarnation, Member};
 use crate::{Node, NodeId, Peer, Route};
 
@@ -19,7 +20,7 @@ const HEAD_TIME_MAX: Duration = Duration::from_millis(500);
 const ANSWER_TIME_MAX: Duration = Duration::from_millis(1500);
 
 /// A node's own account of itself. It travels as JSON, so that a later release may add to it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Description {
     pub node: NodeId,
     pub incarnation: Incarnation,
@@ -27,7 +28,15 @@ pub(crate) struct Description {
     pub listed: BTreeMap<NodeId, String>,
     pub is_member: bool,
     pub lacks_room: bool,
+    /// Why it takes no part in the cluster.
+    pub aside: Option<String>,
     release: String,
+    pub versions: Versions,
+    /// The version in force in its ledger.
+    version: u16,
+    /// Its system clock, and what it takes the booking time to be.
+    clock: Timestamp,
+    time: Time,
     sequence: Sequence,
     head: Option<Head>,
     files: usize,
@@ -48,6 +57,8 @@ pub struct Status {
     pub node: u64,
     pub leader: Option<u64>,
     pub term: u64,
+    /// The version in force. It rises by itself once every node speaks a later one.
+    pub version: u16,
     /// Why there is no leader.
     pub problem: Option<String>,
     pub nodes: Vec<NodeStatus>,
@@ -59,6 +70,8 @@ pub struct NodeStatus {
     pub address: String,
     pub role: Role,
     pub release: Option<String>,
+    /// The oldest and the newest version that its release speaks.
+    pub versions: Option<[u16; 2]>,
     /// Its last event.
     pub sequence: Option<u64>,
     /// `SEQUENCE:HASH`. Nodes at one sequence have the same.
@@ -88,8 +101,7 @@ pub struct Follower {
 
 impl Peer {
     pub(crate) async fn describe(&self) -> io::Result<Description> {
-        within(ANSWER_TIME_MAX, async { self.begin(&Call::Describe).await?.receive_json().await })
-            .await
+        Ok(within(ANSWER_TIME_MAX, self.greet(None)).await?.1)
     }
 }
 
@@ -111,7 +123,12 @@ impl Node {
             listed: self.0.config.members.clone(),
             is_member,
             lacks_room: standing.lacks_room,
+            aside: self.0.aside.get().cloned(),
             release: env!("CARGO_PKG_VERSION").into(),
+            versions: Versions::own(),
+            version: standing.version,
+            clock: Timestamp::now(),
+            time: standing.time(),
             sequence: head.map_or(standing.sequence, |head| head.sequence),
             head,
             files: self.0.files.count(),
@@ -127,31 +144,39 @@ impl Node {
             Route::Nowhere(why) => (None, Some(why.to_string())),
         };
         let (membership, own) = (self.membership(), self.describe().await);
-        let one = async |(&id, member): (&NodeId, &Member)| {
+        let ask = async |(&id, member): (&NodeId, &Member)| match id == self.id() {
+            true => Ok(own.clone()),
+            false => self.peer(id, member).describe().await,
+        };
+        let answers = join_all(membership.nodes().map(ask)).await;
+        let members = || answers.iter().flatten().filter(|it| it.is_member);
+        let version = members().map(|it| it.version).max().unwrap_or(own.version);
+        let time = members().find(|it| Some(it.node) == leader).map(|it| it.time);
+        let one = |((&id, member), answer): ((&NodeId, &Member), &io::Result<Description>)| {
             let role = match membership.voter_ids().any(|voter| voter == id) {
                 true if leader == Some(id) => Role::Leader,
                 true => Role::Follower,
                 false => Role::Learner,
             };
-            let asked = match id == self.id() {
-                true => None,
-                false => Some(self.peer(id, member).describe().await),
-            };
-            let answer = asked.as_ref().map_or(Ok(&own), Result::as_ref);
+            let answer = answer.as_ref();
             NodeStatus {
                 node: id,
                 address: member.address.clone(),
                 role,
                 release: answer.ok().map(|it| it.release.clone()),
+                versions: answer.ok().map(|it| [it.versions.oldest, it.versions.newest]),
                 sequence: answer.ok().map(|it| it.sequence.0),
                 head: answer.ok().and_then(|it| Some(it.head?.to_string())),
                 files: answer.ok().map(|it| it.files),
-                problem: answer.map_or_else(|it| Some(it.to_string()), |it| problem_of(it, &own)),
+                problem: match answer {
+                    Ok(it) => problem_of(it, &own, version).or_else(|| clock_problem(it, time?)),
+                    Err(error) => Some(error.to_string()),
+                },
             }
         };
-        let nodes = join_all(membership.nodes().map(one)).await;
+        let nodes = membership.nodes().zip(&answers).map(one).collect();
         let term = self.metrics().map_or(0, |metrics| metrics.current_term);
-        Status { node: self.id(), leader, term, problem, nodes }
+        Status { node: self.id(), leader, term, version, problem, nodes }
     }
 
     /// There are none unless this node leads.
@@ -171,10 +196,15 @@ impl Node {
     }
 }
 
-fn problem_of(other: &Description, own: &Description) -> Option<String> {
+fn problem_of(other: &Description, own: &Description, version: u16) -> Option<String> {
+    if let Err(why) = other.versions.check(version) {
+        return Some(why.to_string());
+    }
     let heads = other.head.zip(own.head).filter(|_| other.is_member);
     let problem = if heads.is_some_and(|(it, own)| it.sequence == own.sequence && it != own) {
         "its ledger differs from this node's"
+    } else if let Some(why) = &other.aside {
+        why
     } else if other.lacks_room {
         "its disk is full"
     } else if other.admin_token.zip(own.admin_token).is_some_and(|(theirs, ours)| theirs != ours) {
@@ -183,4 +213,12 @@ fn problem_of(other: &Description, own: &Description) -> Option<String> {
         return None;
     };
     Some(problem.into())
+}
+
+fn clock_problem(other: &Description, booking: Time) -> Option<String> {
+    let gap = other.clock.duration_since(booking.to_timestamp());
+    let way = if gap.is_negative() { "behind" } else { "ahead of" };
+    let whole = SignedDuration::from_secs(gap.as_secs().abs());
+    (gap.unsigned_abs() > CLOCK_GAP_MAX)
+        .then(|| format!("its clock is {whole:#} {way} booking time"))
 }

@@ -12,7 +12,7 @@ use store::{DiskShelves, LedgerId, Origin, Shelves, Store, StoreError};
 
 use crate::folder::Folder;
 use crate::import::{Drafted, Import};
-use crate::{Committer, EngineError, FORMAT_VERSION, Head, Machine, Options};
+use crate::{Committer, EngineError, Head, Machine, Options};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BackupError {
@@ -25,9 +25,9 @@ pub enum BackupError {
     )]
     Diverged { folder: PathBuf, sequence: Sequence },
     #[error(
-        "the server has data format {0}, and this release has {FORMAT_VERSION}; use the server's release"
+        "the server has data format {sent}, and this release has {own}; use the server's release"
     )]
-    OtherFormat(u32),
+    OtherFormat { sent: u32, own: u32 },
     #[error("the export was cut short ({0}); the server's log may name the cause")]
     CutShort(#[from] io::Error),
     #[error("the export is not as it was sent: {0}")]

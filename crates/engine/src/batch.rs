@@ -1,17 +1,20 @@
 //! One record of the log.
 //!
 //! ```text
-//! batch   rules version   time   list of (sender, length)   the commands of each part
+//! batch   version   time   list of (sender, length)   the commands of each part
 //! ```
 
 use journal::{Journal, JournalError};
 use model::Time;
 
+use crate::Versions;
+
 /// Commands that become durable together and are booked at one time. With no parts it is a tick,
 /// which only lets holds expire.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Batch<'a> {
-    pub rules: u16,
+    /// Whose rules book it.
+    pub version: u16,
     pub time: Time,
     pub parts: Vec<Part<'a>>,
 }
@@ -26,7 +29,12 @@ pub struct Part<'a> {
 
 impl<'a> Batch<'a> {
     pub fn new(time: Time, parts: Vec<Part<'a>>) -> Self {
-        Self { rules: ledger::RULES_VERSION, time, parts }
+        Self { version: Versions::own().newest, time, parts }
+    }
+
+    /// A record's version, which comes first whatever a later release does with the rest.
+    pub fn version_of(record: &[u8]) -> Option<u16> {
+        postcard::from_bytes(record).ok()
     }
 
     /// Makes the batch durable, and gives its index.
@@ -49,15 +57,15 @@ impl<'a> Batch<'a> {
         let lengths: Vec<_> =
             self.parts.iter().map(|part| (part.sender, part.commands.len())).collect();
         let mut bytes = Vec::with_capacity(16 + 16 * lengths.len());
-        model::encode(&(self.rules, self.time, lengths), &mut bytes);
+        model::encode(&(self.version, self.time, lengths), &mut bytes);
         bytes
     }
 
     pub fn decode(record: &'a [u8]) -> Option<Self> {
-        let ((rules, time, lengths), mut rest): ((_, _, Vec<(&str, usize)>), _) =
+        let ((version, time, lengths), mut rest): ((_, _, Vec<(&str, usize)>), _) =
             postcard::take_from_bytes(record).ok()?;
         let part = |(sender, length)| Some(Part { sender, commands: rest.split_off(..length)? });
         let parts = lengths.into_iter().map(part).collect::<Option<_>>()?;
-        rest.is_empty().then_some(Self { rules, time, parts })
+        rest.is_empty().then_some(Self { version, time, parts })
     }
 }

@@ -10,6 +10,7 @@ use model::{Commands, Sequence};
 use store::LedgerId;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
+use crate::clock::SystemClock;
 use crate::folder::{Folder, io_error};
 use crate::lending::Counter;
 use crate::queue::{Request, Write};
@@ -85,10 +86,12 @@ impl Engine {
         let (folder, _, committer) = Folder::open_ledger(path, &options)?;
         folder.check_stands_alone(&committer.machine)?;
         let (machine, gauges) = (&committer.machine, Arc::<Gauges>::default());
+        let mut clock = SystemClock::start(&folder, machine.applied().time, options.trust_clock);
+        clock.confirm(machine)?;
         let (ledger_id, sequence) = (machine.store().ledger_id(), machine.ledger().sequence());
         let (engine, queue, Pulse { published, living }) =
             Self::new(ledger_id, sequence, options.queue_bytes, gauges.clone());
-        let writer = Writer::new(queue, committer, folder, options, gauges, published);
+        let writer = Writer::new(queue, committer, folder, clock, options, gauges, published);
         let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
             let _living = living;
             writer.run()

@@ -4,7 +4,10 @@ use std::io;
 use std::path::PathBuf;
 
 use journal::JournalError;
+use model::Time;
 use store::StoreError;
+
+use crate::{OtherVersion, Versions};
 
 /// Why the engine could not start, or had to stop.
 #[derive(Debug, thiserror::Error)]
@@ -19,11 +22,18 @@ pub enum EngineError {
     )]
     NewerFormat { folder: PathBuf, found: u32 },
     #[error(
-        "batch {index} of the log was answered under rules version {found}, and this release has version {}; \
+        "batch {index} of the log was answered under version {found}, and this release speaks only {}; \
          start the release that wrote it and stop it cleanly, then upgrade",
-        ledger::RULES_VERSION
+        Versions::own()
     )]
     OtherRules { index: u64, found: u16 },
+    #[error(transparent)]
+    OtherVersion(#[from] OtherVersion),
+    #[error(
+        "the system clock says {system}, but this ledger last ran at {since}, and believing the clock \
+         would expire holds for good; set the clock, or if it is right, start once with --trust-clock"
+    )]
+    DoubtfulClock { since: Time, system: Time },
     #[error("{} holds a first backup that was never finished; run `tallyhold backup` on it again", .0.display())]
     UnfinishedBackup(PathBuf),
     #[error(

@@ -20,7 +20,8 @@ use model::Sequence;
 use serde::{Deserialize, Serialize};
 use store::{ChainHash, Checkpoint, Origin, StoreError, View};
 
-use crate::{Engine, FORMAT_VERSION, Head, Machine, QueryError};
+use crate::version::export_format;
+use crate::{BackupError, Engine, Head, Machine, QueryError, Versions};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Header {
@@ -31,12 +32,34 @@ pub(crate) struct Header {
     pub hash_after: Option<ChainHash>,
     pub head: Head,
     pub applied: Checkpoint,
+    pub version: u16,
+}
+
+/// What a release must know to go on from an export, told before any of it is sent.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ExportKind {
+    format: u32,
+    version: u16,
+}
+
+impl ExportKind {
+    /// Whether this release can.
+    pub fn check(self) -> Result<(), BackupError> {
+        check_format(self.format)?;
+        Versions::own().check(self.version).map_err(|other| BackupError::Engine(other.into()))
+    }
+}
+
+pub(crate) fn check_format(sent: u32) -> Result<(), BackupError> {
+    let own = export_format();
+    if sent == own { Ok(()) } else { Err(BackupError::OtherFormat { sent, own }) }
 }
 
 /// A ledger as of one moment. It holds a copy of the state in memory.
 pub struct Export {
     origin: Origin,
     applied: Checkpoint,
+    version: u16,
     state: Vec<(Vec<u8>, Vec<u8>)>,
     view: View,
 }
@@ -59,16 +82,21 @@ impl Engine {
 impl Export {
     pub fn of(machine: &Machine) -> Self {
         let (store, state) = (machine.store(), machine.ledger().whole_state());
-        Self { origin: store.origin(), applied: machine.applied(), state, view: store.view([]) }
+        let (applied, version) = (machine.applied(), machine.version());
+        Self { origin: store.origin(), applied, version, state, view: store.view([]) }
+    }
+
+    pub fn kind(&self) -> ExportKind {
+        ExportKind { format: export_format(), version: self.version }
     }
 
     /// Writes what a copy needs whose last event is `after`. It does its own buffering.
     pub fn write(self, after: Sequence, out: impl Write) -> Result<(), ExportError> {
-        let Self { origin, applied, state, view } = self;
+        let Self { origin, applied, version, state, view } = self;
         let (hash_after, head) = (view.chain(after)?, Head::of(&view)?);
         let mut out = FrameWriter { out, hasher: blake3::Hasher::new(), bytes: Vec::new() };
-        out.bytes.extend(FORMAT_VERSION.to_le_bytes());
-        out.frame(&Header { origin, after, hash_after, head, applied })?;
+        out.bytes.extend(export_format().to_le_bytes());
+        out.frame(&Header { origin, after, hash_after, head, applied, version })?;
         out.check()?;
         for (key, value) in state {
             out.frame(&(Raw(&key), Raw(&value)))?;

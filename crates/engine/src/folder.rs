@@ -1,4 +1,4 @@
-//! The data folder: `FORMAT`, which is also the lock, `log/` and `store/`.
+//! The data folder: `FORMAT`, which is also the lock, `CLOCK`, `log/` and `store/`.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read, Write};
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use journal::OsDisk;
 use store::{DiskShelves, Identity, LedgerId};
 
-use crate::{Committer, EngineError, Machine, Options};
+use crate::{Committer, EngineError, Machine, Options, OtherVersion, Versions};
 
 /// The version of everything that is stored in a data folder.
 pub const FORMAT_VERSION: u32 = 1;
@@ -63,7 +63,13 @@ impl Folder {
         let identity = Identity { ledger: LedgerId(random[0]), secret: random[1] };
         let shelves = Arc::new(DiskShelves::open(&folder.store(), options.cache_bytes)?);
         let machine = Machine::open(shelves.clone(), options.store, identity)?;
-        let committer = folder.recover(machine, options.journal)?;
+        match Versions::own().check(machine.version()) {
+            // Alone, it needs the old rules only if its log has a batch of theirs.
+            Err(OtherVersion::TooNew(..)) if machine.place.is_empty() => {}
+            checked => checked?,
+        }
+        let mut committer = folder.recover(machine, options.journal)?;
+        committer.machine.raise_version(Versions::own().oldest);
         folder.mark_complete()?;
         Ok((folder, shelves, committer))
     }

@@ -7,9 +7,10 @@ use ledger::{Ledger, Restore};
 use model::{Event, Sequence};
 use store::{Checkpoint, Shelves, Store};
 
-use crate::export::{FrameReader, Header};
+use crate::export::{FrameReader, Header, check_format};
+use crate::machine::version_entry;
 use crate::postings::Postings;
-use crate::{BackupError, FORMAT_VERSION, Head, Machine};
+use crate::{BackupError, Head, Machine};
 
 /// An export whose header has been read.
 pub(crate) struct Import<R> {
@@ -26,10 +27,7 @@ pub(crate) struct Drafted {
 impl<R: Read> Import<R> {
     pub fn open(export: R) -> Result<Self, BackupError> {
         let mut input = FrameReader::new(export);
-        match input.number()? {
-            FORMAT_VERSION => {}
-            other => return Err(BackupError::OtherFormat(other)),
-        }
+        check_format(input.number()?)?;
         let header = postcard::from_bytes(input.frame()?)
             .map_err(|_| BackupError::Garbled("its header cannot be read"))?;
         let mut import = Self { header, input };
@@ -73,6 +71,7 @@ impl<R: Read> Import<R> {
         if Head::of(&store.view([]))? != self.header.head {
             return Err(BackupError::Garbled("its events do not hash to its head"));
         }
+        state.push(version_entry(self.header.version));
         Ok(Drafted { header: self.header, state })
     }
 

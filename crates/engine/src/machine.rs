@@ -6,7 +6,7 @@ use ledger::{Book, Ledger, Restore, WARM_COMMANDS};
 use model::{Command, EventBytes, Key, NewEvent, Posting, Receipt, Stream, Time, decode_some};
 use store::{Checkpoint, Flush, Identity, Shelves, Store, StoreError};
 
-use crate::{Batch, EngineError, Part};
+use crate::{Batch, EngineError, Part, Versions};
 
 /// How many holds expire at the start of one batch, so that a crowd of them delays nobody for long.
 /// It is part of the rules: replay must expire the same ones.
@@ -14,6 +14,8 @@ const EXPIRIES_PER_BATCH: usize = 4096;
 
 /// It sorts after every key of the ledger's state.
 pub(crate) const PLACE_KEY: &[u8] = b"\xfeplace";
+/// The version in force. A state without it has the first.
+const VERSION_KEY: &[u8] = b"\xfeversion";
 
 const USUAL_COMMAND_BYTES: usize = 40;
 
@@ -27,6 +29,13 @@ pub struct Machine {
     pub(crate) place: Vec<u8>,
     /// Whether the last checkpoint has a place.
     has_saved_place: bool,
+    /// The version in force, and that of the last checkpoint.
+    version: u16,
+    saved_version: u16,
+}
+
+pub(crate) fn version_entry(version: u16) -> (Vec<u8>, Vec<u8>) {
+    (VERSION_KEY.into(), version.to_le_bytes().into())
 }
 
 struct StoreBook<'a>(&'a mut Store);
@@ -52,16 +61,17 @@ impl Machine {
         options: store::Options,
         identity: Identity,
     ) -> Result<Self, StoreError> {
-        let (mut restore, mut place) = (Restore::default(), Vec::new());
+        let (mut restore, mut place, mut version) = (Restore::default(), Vec::new(), 1);
         let (store, applied) = Store::open(shelves, options, identity, |key, value| {
-            if key != PLACE_KEY {
-                return restore.load(key, value);
+            match key {
+                PLACE_KEY => place = value.to_vec(),
+                VERSION_KEY => version = u16::from_le_bytes(value.try_into().ok()?),
+                _ => restore.load(key, value)?,
             }
-            place = value.to_vec();
             Some(())
         })?;
         let (ledger, has_saved_place) = (restore.finish(store.sequence()), !place.is_empty());
-        Ok(Self { ledger, store, applied, place, has_saved_place })
+        Ok(Self { ledger, store, applied, place, has_saved_place, version, saved_version: version })
     }
 
     pub fn ledger(&self) -> &Ledger {
@@ -80,6 +90,16 @@ impl Machine {
     /// The index and time of the last batch.
     pub fn applied(&self) -> Checkpoint {
         self.applied
+    }
+
+    /// The version in force.
+    pub fn version(&self) -> u16 {
+        self.version
+    }
+
+    /// The version in force never falls.
+    pub(crate) fn raise_version(&mut self, version: u16) {
+        self.version = self.version.max(version);
     }
 
     /// Whether a tick at `now` would release a hold.
@@ -116,15 +136,19 @@ impl Machine {
 
     fn begin_at(&mut self, index: u64, batch: &Batch<'_>) -> Result<(), EngineError> {
         assert!(batch.time >= self.applied.time, "booking time never goes back");
-        if batch.rules != ledger::RULES_VERSION {
-            return Err(EngineError::OtherRules { index, found: batch.rules });
+        if Versions::own().check(batch.version).is_err() {
+            return Err(EngineError::OtherRules { index, found: batch.version });
         }
+        assert!(batch.version >= self.version, "the version in force never falls");
+        self.version = batch.version;
         self.applied = Checkpoint { index, time: batch.time };
         self.ledger.expire(&mut StoreBook(&mut self.store), batch.time, EXPIRIES_PER_BATCH);
         Ok(())
     }
 
     pub(crate) fn apply_part(&mut self, part: Part<'_>) -> Result<Vec<Receipt>, EngineError> {
+        #[cfg(debug_assertions)]
+        let part = crate::version::pretence::under_rules(self.version, part);
         let (Checkpoint { index, time }, mut rest) = (self.applied, part.commands);
         let expected = rest.len() / USUAL_COMMAND_BYTES + 1;
         let mut receipts = Vec::with_capacity(expected);
@@ -151,6 +175,10 @@ impl Machine {
         let (mut changes, has_place) = (self.ledger.take_changes(), !self.place.is_empty());
         if std::mem::replace(&mut self.has_saved_place, has_place) || has_place {
             changes.push((PLACE_KEY.into(), has_place.then(|| self.place.clone())));
+        }
+        if std::mem::replace(&mut self.saved_version, self.version) != self.version {
+            let (key, value) = version_entry(self.version);
+            changes.push((key, Some(value)));
         }
         self.store.start_flush(self.applied, changes)
     }

@@ -1,4 +1,4 @@
-//! Sizes that an operator may change. None of them weakens durability.
+//! What an operator may change. None of it weakens durability.
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -12,6 +12,8 @@ pub struct Options {
     pub queue_bytes: u32,
     /// Writes are refused while the disk has less room than this, so that flushes can still finish.
     pub disk_reserve_bytes: u64,
+    /// Take the system clock as right at this start, however far it has moved since the last.
+    pub trust_clock: bool,
     pub journal: journal::Options,
     pub store: store::Options,
 }
@@ -23,6 +25,7 @@ impl Default for Options {
             cache_bytes: 96 << 20,
             queue_bytes: 32 << 20,
             disk_reserve_bytes: 256 << 20,
+            trust_clock: false,
             journal: journal::Options::default(),
             store: store::Options::default(),
         }

@@ -41,12 +41,17 @@ pub struct AdminToken {
 }
 
 impl AdminToken {
+    /// Whether there is one yet. A cluster's node has none until it has joined.
+    pub fn exists(&self) -> bool {
+        self.given.is_some() || self.data_dir.join(ADMIN_TOKEN_FILE).exists()
+    }
+
     /// The token that was given, or else the one in the folder, which is made if there is none.
     pub fn get(&self) -> Result<String, AdminTokenError> {
         if let Some(token) = &self.given {
             return usable(token, "TALLYHOLD_TOKEN");
         }
-        if !self.data_dir.join(ADMIN_TOKEN_FILE).exists() {
+        if !self.exists() {
             self.keep(&generate())?;
         }
         read_admin_token(&self.data_dir)

@@ -12,6 +12,7 @@ use std::thread::JoinHandle;
 
 use disk::{Change, Disk, Job};
 pub(crate) use disk::{FOLDER, Identity, read};
+use engine::EngineError;
 use engine::replica::Ticket;
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{LogState, RaftLogReader};
@@ -87,6 +88,7 @@ impl Log {
     /// Opens the log in a data folder. `is_member` says whether the ledger there has followed one.
     pub fn open(data: &Path, node: NodeId, is_member: bool) -> Result<Self, ClusterError> {
         let (disk, memory) = Disk::open(data, node, is_member)?;
+        crate::upgrade::check_entries(memory.entries(..)).map_err(EngineError::from)?;
         let (identity, (jobs, inbox)) = (disk.identity(), mpsc::channel());
         let thread = std::thread::Builder::new().name("log".into()).spawn(move || disk.run(&inbox));
         let thread = Mutex::new(Some(thread.map_err(crate::error::at(data))?));

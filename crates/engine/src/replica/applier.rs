@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
 use journal::{BLOCK_BYTES, JournalError};
+use model::Time;
 use store::{DiskShelves, Store, StoreError};
 use tokio::sync::watch;
 
@@ -24,7 +25,7 @@ pub(super) enum Job {
     Checkpoint(Place, Reply<()>),
     Install(Place, Box<dyn Read + Send>, Reply<()>),
     Read(queue::Read),
-    Lead(Replica, Reply<(Engine, Proposer)>),
+    Lead(Replica, Option<Time>, Reply<(Engine, Proposer)>),
     /// Some of the reign's reads may now be answered.
     Confirmed,
     Close,
@@ -72,10 +73,22 @@ pub(super) struct Applier {
     standing: watch::Sender<Standing>,
 }
 
-fn standing(machine: &Machine, durable: Option<u64>, lacks_room: bool) -> Standing {
-    let (ledger_id, ledger) = (machine.store().ledger_id(), machine.ledger());
-    let (sequence, next_deadline) = (ledger.sequence(), ledger.next_deadline());
-    Standing { ledger_id, sequence, durable, lacks_room, next_deadline }
+fn standing(
+    machine: &Machine,
+    clock: &SystemClock,
+    durable: Option<u64>,
+    lacks_room: bool,
+) -> Standing {
+    Standing {
+        ledger_id: machine.store().ledger_id(),
+        sequence: machine.ledger().sequence(),
+        durable,
+        lacks_room,
+        version: machine.version(),
+        next_deadline: machine.ledger().next_deadline(),
+        booked: machine.applied().time,
+        clock: clock.clock(),
+    }
 }
 
 impl Applier {
@@ -86,12 +99,12 @@ impl Applier {
         options: Options,
         gauges: Arc<Gauges>,
     ) -> (Self, watch::Receiver<Standing>) {
-        let (standing, watched) = watch::channel(standing(&machine, None, false));
+        let clock = SystemClock::start(&folder, machine.applied().time, options.trust_clock);
+        let (standing, watched) = watch::channel(standing(&machine, &clock, None, false));
         let (upkeep, progress) = (Upkeep::new(options, gauges.clone()), Progress::default());
-        let (reign, clock) = (None, SystemClock::new(machine.applied().time));
         (
             Self {
-                reign,
+                reign: None,
                 upkeep,
                 machine,
                 shelves,
@@ -135,9 +148,14 @@ impl Applier {
                     let _ = done.send(Ok(()));
                 }
                 Ok(Job::Read(read)) => read(&self.machine),
-                Ok(Job::Lead(replica, reply)) => {
+                Ok(Job::Lead(replica, time, reply)) => {
+                    match time {
+                        Some(time) => self.clock.set(time),
+                        None => self.clock.confirm(&self.machine)?,
+                    }
                     self.clock.catch_up(self.machine.applied().time);
-                    let (engine, proposer) = Proposer::new(replica, &self.machine, self.clock);
+                    let (engine, proposer) =
+                        Proposer::new(replica, &self.machine, self.clock.fork());
                     self.reign.replace(proposer.reign()).inspect(Reign::end);
                     drop(reply.send(Ok((engine, proposer))));
                 }
@@ -179,13 +197,13 @@ impl Applier {
     }
 
     fn look_after(&mut self) -> Result<(), EngineError> {
-        // It may drift by a share of the time since it was last read.
-        self.clock.now();
+        // Often, since it may drift by a share of the time since it was last read.
+        self.clock.catch_up(self.machine.applied().time);
         let lacks_room = self.upkeep.lacks_room();
         self.gauges.note(self.machine.ledger(), lacks_room);
         // Nobody waits for a change, so nobody is woken.
         self.standing.send_if_modified(|published| {
-            *published = standing(&self.machine, self.progress.durable, lacks_room);
+            *published = standing(&self.machine, &self.clock, self.progress.durable, lacks_room);
             false
         });
         if let Some(reign) = &self.reign {

@@ -23,9 +23,10 @@ pub use reign::{Proposal, Proposer, Reign, Ticket};
 use store::{LedgerId, View};
 use tokio::sync::watch;
 
+use crate::clock::opinion;
 use crate::engine::Gauges;
 use crate::folder::{Folder, io_error};
-use crate::{BackupError, Engine, EngineError, Export, Machine, Options, Pending};
+use crate::{BackupError, Clock, Engine, EngineError, Export, Machine, Options, Pending};
 
 /// A point in the cluster's log.
 #[derive(Clone, Debug, Default)]
@@ -52,7 +53,18 @@ pub struct Standing {
     /// The index up to which a restart does not need the log. It is unknown until a checkpoint.
     pub durable: Option<u64>,
     pub lacks_room: bool,
+    /// The version in force, as far as this copy has come.
+    pub version: u16,
     next_deadline: Option<Time>,
+    booked: Time,
+    clock: Clock,
+}
+
+impl Standing {
+    /// What this node takes the time to be now.
+    pub fn time(&self) -> Time {
+        opinion(self.clock, self.booked)
+    }
 }
 
 /// Clones share the ledger.
@@ -135,10 +147,11 @@ impl Replica {
     }
 
     /// Begins a reign, which ends any before it. The caller leads, and has applied every entry that
-    /// was ever proposed before.
-    pub fn lead(&self) -> Pending<(Engine, Proposer)> {
+    /// was ever proposed before. Booking goes on from `time`, which the voters have agreed on; there
+    /// is none if this node is the only one.
+    pub fn lead(&self, time: Option<Time>) -> Pending<(Engine, Proposer)> {
         let replica = self.clone();
-        self.ask(|reply| Job::Lead(replica, reply))
+        self.ask(|reply| Job::Lead(replica, time, reply))
     }
 
     pub fn standing(&self) -> Standing {

@@ -16,7 +16,7 @@ use super::applier::Job;
 use crate::clock::SystemClock;
 use crate::engine::Pulse;
 use crate::queue::{Request, Round};
-use crate::{Engine, Machine};
+use crate::{Batch, Engine, Machine};
 
 /// Enough to keep the log, the network and the applier busy. Further requests share the next round.
 const ROUNDS_WAITING_MAX: usize = 3;
@@ -49,6 +49,8 @@ struct State {
     pulse: Option<Pulse>,
     waiting: VecDeque<Waiting>,
     confirmed: Ticket,
+    /// What the next batch is stamped with.
+    version: u16,
 }
 
 struct Waiting {
@@ -75,6 +77,12 @@ impl Reign {
     /// How long the oldest round has waited, if one does.
     pub fn longest_wait(&self) -> Option<Duration> {
         self.state().waiting.front().map(|oldest| oldest.since.elapsed())
+    }
+
+    /// Puts `version` in force with the next batch. Every member must speak it.
+    pub fn raise_version(&self, version: u16) {
+        let mut state = self.state();
+        state.version = state.version.max(version);
     }
 
     pub fn confirm(&self, ticket: Ticket) {
@@ -120,6 +128,8 @@ pub struct Proposer {
     queue: Receiver<Request>,
     closing: bool,
     clock: SystemClock,
+    /// That of the last batch.
+    version: u16,
     reign: Reign,
     replica: Replica,
 }
@@ -129,10 +139,11 @@ impl Proposer {
         let (ledger_id, sequence) = (machine.store().ledger_id(), machine.ledger().sequence());
         let (engine, queue, pulse) =
             Engine::new(ledger_id, sequence, replica.0.queue_bytes, replica.0.gauges.clone());
-        let state = State { pulse: Some(pulse), waiting: VecDeque::new(), confirmed: Ticket(0) };
+        let (waiting, version) = (VecDeque::new(), machine.version());
+        let state = State { pulse: Some(pulse), waiting, confirmed: Ticket(0), version };
         let (state, jobs) = (Mutex::new(state), replica.0.jobs.clone());
         let reign = Reign(Arc::new(Shared { state, has_room: Condvar::new(), jobs }));
-        (engine, Self { queue, closing: false, clock, reign, replica })
+        (engine, Self { queue, closing: false, clock, version, reign, replica })
     }
 
     pub fn reign(&self) -> Reign {
@@ -164,7 +175,8 @@ impl Iterator for Proposer {
             let patience = self.clock.patience(deadline(&self.replica)).max(least);
             let mut round = Round::default();
             self.closing = round.gather(&self.queue, patience).is_break();
-            if self.replica.standing().lacks_room {
+            let lacks_room = self.replica.standing().lacks_room;
+            if lacks_room {
                 for (write, reads) in std::mem::take(&mut round.writes) {
                     write.turn_away();
                     round.first_reads.extend(reads);
@@ -173,13 +185,18 @@ impl Iterator for Proposer {
             // A read must not show a hold that is past its deadline, so then it waits for a batch.
             let time = self.clock.now();
             let has_due = deadline(&self.replica).is_some_and(|deadline| deadline <= time);
-            if round.is_empty() && (is_busy || !has_due) {
+            let version = self.reign.state().version;
+            let needs_tick = has_due || (version > self.version && !lacks_room);
+            if round.is_empty() && (is_busy || !needs_tick) {
                 continue;
             }
             let ticket = Ticket(LAST_TICKET.fetch_add(1, Relaxed) + 1);
-            let is_batch = has_due || !round.writes.is_empty();
+            let is_batch = needs_tick || !round.writes.is_empty();
             let proposal = match is_batch {
-                true => Proposal::Batch(ticket, round.batch(time).encode()),
+                true => {
+                    self.version = version;
+                    Proposal::Batch(ticket, Batch { version, ..round.batch(time) }.encode())
+                }
                 false => Proposal::Confirmation(ticket),
             };
             let mut state = self.reign.state();

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use cluster::{NodeId, NodeStatus, Role, Status};
+use engine::Versions;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
@@ -168,13 +169,17 @@ fn show(status: &Status) -> String {
             it.sequence.map(|it| it.to_string()).unwrap_or_default(),
             hash.unwrap_or_default().into(),
             it.release.clone().unwrap_or_default(),
+            it.versions
+                .map(|[oldest, newest]| Versions { oldest, newest }.to_string())
+                .unwrap_or_default(),
             it.problem.clone().unwrap_or_default(),
         ]
     };
-    let columns = ["node", "address", "role", "sequence", "hash", "release", "problem"];
+    let columns = ["node", "address", "role", "sequence", "hash", "release", "speaks", "problem"];
     let columns =
         columns.map(|name| (name, if name == "sequence" { Align::Right } else { Align::Left }));
     let nodes = (!status.nodes.is_empty()).then(|| table(columns, status.nodes.iter().map(row)));
     let problem = status.problem.as_ref().map(|why| format!("No leader: {}", printable(why)));
-    nodes.into_iter().chain(problem).collect::<Vec<_>>().join("\n")
+    let version = nodes.is_some().then(|| format!("Version {} is in force.", status.version));
+    nodes.into_iter().chain(version).chain(problem).collect::<Vec<_>>().join("\n")
 }

@@ -10,7 +10,7 @@ use cluster::Running;
 use engine::Engine;
 use serde::{Deserialize, Serialize};
 use server::{Listen, NodeServer, Server};
-use service::{ADMIN_TOKEN_FILE, AdminToken, Service, Settings};
+use service::{ADMIN_TOKEN_FILE, Service, Settings};
 use tempfile::TempDir;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -58,6 +58,9 @@ pub struct Args {
     /// Listen beyond this machine without TLS, as behind a proxy that adds it.
     #[arg(long)]
     allow_plain_text: bool,
+    /// Take the system clock as right at this start, even if that expires holds.
+    #[arg(long)]
+    trust_clock: bool,
     #[command(flatten)]
     log: LogArgs,
     /// For `bench`: keep the ledger in a new folder inside this one, stop when standard input
@@ -96,7 +99,7 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
         history_server::run(&url.into(), &args.data, config, listen, &runtime, stop, output)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let mut options = engine::Options::default();
+    let mut options = engine::Options { trust_clock: args.trust_clock, ..Default::default() };
     if let Some(bytes) = config.storage.checkpoint_bytes {
         options.checkpoint_bytes = bytes.get();
     }
@@ -115,10 +118,10 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
             served.and(engine.close().context("the ledger stopped"))?;
         }
         Some(cluster) => {
-            let token = ClusterToken(plan.settings.admin_token());
+            let token = plan.settings.admin_token();
             // One that cannot be used is better noticed now than when this node is elected.
-            if cluster::AdminToken::exists(&token) {
-                token.0.get()?;
+            if token.exists() {
+                token.get()?;
             }
             let (running, forwarded) =
                 Running::start(&args.data, cluster, options, token).with_context(cannot_open)?;
@@ -208,22 +211,6 @@ async fn serve_alone(
     };
     server.run(shutdown).await;
     Ok(())
-}
-
-struct ClusterToken(AdminToken);
-
-impl cluster::AdminToken for ClusterToken {
-    fn exists(&self) -> bool {
-        self.0.given.is_some() || self.0.data_dir.join(ADMIN_TOKEN_FILE).exists()
-    }
-
-    fn get(&self) -> io::Result<String> {
-        self.0.get().map_err(io::Error::other)
-    }
-
-    fn adopt(&self, token: &str) -> io::Result<()> {
-        self.0.keep(token).map_err(io::Error::other)
-    }
 }
 
 /// The engine's own threads need cores too, and a second network thread that has no core to

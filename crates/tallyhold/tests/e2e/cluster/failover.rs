@@ -24,6 +24,9 @@ fn any_node_takes_calls_and_a_killed_leader_loses_nothing() {
     let made = cluster[second].cli(&["token", "create", "viewer", "--role", "read"]);
     let viewer = made.success().trim().to_owned();
     let receipt = attach(&cluster[second], "receipt", "paid in full");
+    // The console's page, and the first call that it makes.
+    assert!(cluster[third].get("/").1.as_str().unwrap().contains("<html"));
+    assert_eq!(cluster[third].get("/v1/session").1["mode"], "cluster");
     assert_eq!(cluster[leader].metric("cluster_leader"), 1.0);
     assert_eq!(cluster[second].metric("cluster_leader"), 0.0);
     cluster[leader].has_the_metrics_of_alerts("tallyhold_cluster_");
@@ -110,6 +113,27 @@ fn nodes_restart_one_at_a_time_while_a_sink_takes_each_payment_once() {
     }
     assert_eq!(books.await_ids(paid).len(), paid);
     assert!(cluster.nodes.values().any(|node| node.log().contains("handing over the lead")));
+}
+
+#[test]
+fn the_next_leader_runs_the_statements_that_come_and_books_none_twice() {
+    let inbox = tempfile::tempdir().unwrap();
+    let mut cluster = Cluster::start(&format!(
+        "[channels.bank]\nfolder = '{}'\nprofile.asset = 'USD'",
+        inbox.path().display()
+    ));
+    let [leader, second, _] = cluster.roles();
+    book(&cluster[second], &json!({"op": "open_account", "account": "bank", "channel": true}));
+    let deliver = |node: &Server, day: u32| {
+        let table = format!("reference,account,amount,date\nR{day},bo,10,2026-03-0{day}\n");
+        std::fs::write(inbox.path().join(format!("{day}.csv")), table).unwrap();
+        let path = format!("/v1/operations/bank:R{day}");
+        eventually("the run", || (node.get(&path).0 == 200).then_some(()));
+    };
+    deliver(&cluster[second], 1);
+    cluster[leader].kill();
+    deliver(&cluster[second], 2);
+    assert_eq!(usd(&cluster[second], "bo", "total"), "20.00");
 }
 
 #[test]

@@ -3,12 +3,10 @@
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{Cluster, SMALL_CHECKPOINTS, attach, book, cents, insist, transfer, usd};
-use crate::harness::{Server, eventually, run, tallyhold};
-
-fn await_message(node: &Server, words: &str) {
-    eventually(words, || node.get("/healthz").1["message"].as_str()?.contains(words).then_some(()));
-}
+use super::{
+    Cluster, SMALL_CHECKPOINTS, attach, await_message, book, cents, insist, transfer, usd,
+};
+use crate::harness::{Server, eventually};
 
 #[test]
 fn a_single_node_grows_into_a_cluster_while_writes_go_on() {
@@ -105,9 +103,7 @@ fn a_wiped_node_neither_votes_nor_founds_and_is_replaced_under_a_new_number() {
 
     // Losing only the log is as bad, and is noticed at the start.
     fs::remove_dir_all(cluster[2].data().join("raft")).unwrap();
-    let serve =
-        ["serve", "--config", "tallyhold.toml", "--listen", "127.0.0.1:0", "--resp", "127.0.0.1:0"];
-    run(tallyhold().current_dir(&cluster[2].folder).args(serve), "").failure("has forgotten");
+    cluster[2].refusal_to_start().failure("has forgotten");
 }
 
 #[test]

@@ -1,9 +1,13 @@
 //! Clusters of real processes on loopback.
 
+#[cfg(target_os = "linux")]
+mod clocks;
 mod failover;
 #[cfg(target_os = "linux")]
 mod faults;
 mod members;
+#[cfg(debug_assertions)]
+mod upgrades;
 
 use std::collections::{BTreeMap, HashSet};
 use std::net::TcpListener;
@@ -169,6 +173,24 @@ pub fn book(node: &Server, operations: &Value) -> Value {
     let (status, result) = insist(node, "POST", "/v1/operations", &operations.to_string());
     assert_eq!(status, 200, "{result}");
     result
+}
+
+#[track_caller]
+fn await_message(node: &Server, words: &str) {
+    eventually(words, || node.get("/healthz").1["message"].as_str()?.contains(words).then_some(()));
+}
+
+/// Every event, in order.
+fn feed(node: &Server) -> Vec<Value> {
+    let (mut events, mut after) = (Vec::new(), 0);
+    loop {
+        let (_, mut page) = insist(node, "GET", &format!("/v1/feed?after={after}"), "");
+        events.append(page["events"].as_array_mut().unwrap());
+        after = page["next"].as_u64().unwrap();
+        if page["head"] == after {
+            return events;
+        }
+    }
 }
 
 pub fn transfer(id: &str, amount: &str) -> Value {

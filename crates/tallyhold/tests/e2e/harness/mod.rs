@@ -112,7 +112,8 @@ pub struct Server {
     pub folder: TempDir,
     /// For a history server, its database.
     history: Option<String>,
-    machine: Machine,
+    /// Where its next start is.
+    pub machine: Machine,
     child: Child,
 }
 
@@ -216,6 +217,14 @@ impl Server {
         self.kill();
         (self.child, self.url, self.resp_address) =
             spawn(&self.machine, &self.folder, self.history.as_deref());
+    }
+
+    /// What comes of starting it again, when that is expected to fail.
+    pub fn refusal_to_start(&self) -> Ran {
+        let limit = ["timeout".into(), PATIENCE.as_secs().to_string()];
+        let mut command = tallyhold_under(&[&limit, &self.machine.wrapper[..]].concat());
+        command.args(["serve", "--config", "tallyhold.toml"]).current_dir(&self.folder);
+        run(command.args(["--listen", "127.0.0.1:0", "--resp", "127.0.0.1:0"]), "")
     }
 
     /// `tallyhold`, set up to talk to this server. It finds the token in the data folder.

@@ -1,4 +1,4 @@
-//! One thing that goes wrong with a machine, and stays so: its firewall, names, disk or clock.
+//! One thing that goes wrong with a machine, and stays so: its firewall, names or disk.
 
 use std::fs;
 
@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::network::{HOSTS, Host, NODE_PORT, isolated, system};
 use crate::cluster::{Cluster, SMALL_CHECKPOINTS, book, cents, insist, transfer, usd};
-use crate::harness::{Machine, Server, eventually};
+use crate::harness::{Server, eventually};
 
 #[test]
 #[ignore = "needs root, iproute2 and nftables"]
@@ -127,30 +127,4 @@ fn a_cluster_whose_disks_are_all_full_serves_reads_and_moves_to_a_larger_one() {
         book(&cluster[2], &transfer("t", "1"));
         assert_eq!(cluster.leader_seen_by(4), 4);
     });
-}
-
-#[test]
-#[ignore = "needs libfaketime"]
-fn a_node_whose_clock_has_jumped_expires_no_hold_when_it_is_elected() {
-    let offset = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&offset, "+0").unwrap();
-    let wrapper = vec![
-        "env".into(),
-        "LD_PRELOAD=/usr/$LIB/faketime/libfaketimeMT.so.1".into(),
-        "FAKETIME_DONT_FAKE_MONOTONIC=1".into(),
-        "FAKETIME_NO_CACHE=1".into(),
-        format!("FAKETIME_TIMESTAMP_FILE={}", offset.path().display()),
-    ];
-    let mut cluster = Cluster::planned("");
-    cluster.machines.insert(3, Machine { wrapper, ..Machine::default() });
-    let cluster = cluster.with_three_nodes();
-    cluster.hand_over(1);
-    let freeze = json!({"op": "freeze", "id": "h", "account": "ada", "asset": "USD", "amount": 7, "ttl_seconds": 3600});
-    book(&cluster[1], &freeze);
-
-    fs::write(&offset, "+365d").unwrap();
-    eventually("a warning", || cluster[3].log().contains("clock has jumped").then_some(()));
-    cluster.hand_over(3);
-    book(&cluster[3], &transfer("t", "1"));
-    assert_eq!(usd(&cluster[3], "ada", "frozen"), "7.00");
 }

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use fastrand::Rng;
 use porcupine_rs::CheckResult;
 
-use super::{Books, Cluster, insist, usd};
+use super::{Books, Cluster, feed, insist, usd};
 use crate::harness::{Server, eventually};
 use history::Seen;
 use load::{Load, Notes};
@@ -105,15 +105,6 @@ fn check_ledger(cluster: &Cluster, notes: &Notes, books: &Books) -> usize {
 
 /// Their ids, in the order of the feed.
 fn booked_transfers(node: &Server) -> Vec<String> {
-    let (mut ids, mut after) = (Vec::new(), 0);
-    loop {
-        let (_, page) = insist(node, "GET", &format!("/v1/feed?after={after}"), "");
-        let transfers =
-            page["events"].as_array().unwrap().iter().filter(|it| it["op"] == "transfer");
-        ids.extend(transfers.map(|event| event["id"].as_str().unwrap().to_owned()));
-        after = page["next"].as_u64().unwrap();
-        if page["head"] == after {
-            return ids;
-        }
-    }
+    let transfers = feed(node).into_iter().filter(|it| it["op"] == "transfer");
+    transfers.map(|event| event["id"].as_str().unwrap().to_owned()).collect()
 }
