@@ -51,6 +51,8 @@ pub(crate) struct Shared {
     pub forwarded: mpsc::Sender<(Purpose, Stream)>,
     /// A member has called, so there is a cluster to join.
     pub invited: Notify,
+    /// A leader has begun to send the ledger.
+    pub offered: Notify,
     pub receiving: tokio::sync::Mutex<()>,
     pub handing_over: tokio::sync::Mutex<()>,
     pub is_stepping_aside: AtomicBool,
@@ -108,6 +110,7 @@ impl Running {
             route: watch::Sender::new(Route::Nowhere("this node is starting".into())),
             forwarded,
             invited: Notify::new(),
+            offered: Notify::new(),
             receiving: Default::default(),
             handing_over: Default::default(),
             is_stepping_aside: AtomicBool::new(false),

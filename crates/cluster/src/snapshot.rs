@@ -14,6 +14,7 @@ use model::Sequence;
 use openraft::Snapshot;
 use openraft::raft::SnapshotResponse;
 use serde::{Deserialize, Serialize};
+use tokio::sync::MutexGuard;
 
 use crate::link::{self, Call, Link};
 use crate::types::{Position, Types, Vote};
@@ -92,7 +93,32 @@ async fn stream(
     link.pipe(write).await?.0.receive_outcome().await
 }
 
-pub(crate) async fn receive(mut link: Link, own: &Node) -> io::Result<()> {
+pub(crate) async fn receive(link: Link, own: &Node) -> io::Result<()> {
+    // A leader that is lost in mid-transfer only falls silent. The next must not wait for that to
+    // time out, since it may need this node for its majority.
+    own.0.offered.notify_waiters();
+    let (mut link, _turn, Label { vote, position, admin_token, .. }, file) = tokio::select! {
+        biased;
+        () = own.0.offered.notified() => {
+            tracing::info!("a transfer of the ledger gives way to a later one");
+            return Ok(());
+        }
+        fetched = fetch(link, own) => fetched?,
+    };
+    let install = async {
+        if own.0.machine.position().applied.is_none() {
+            own.0.admin_token.keep(&admin_token).map_err(io::Error::other)?;
+        }
+        let snapshot = Snapshot { meta: position.into(), snapshot: Content::Export(file) };
+        let answer = own.raft().await.install_full_snapshot(vote, snapshot).await;
+        tracing::info!(sequence = %own.0.machine.replica.standing().sequence, "received the ledger");
+        answer.map_err(io::Error::other)
+    };
+    link.send_outcome(install).await
+}
+
+/// Waits for its turn, which lasts as long as the guard, and takes the export into a file.
+async fn fetch(mut link: Link, own: &Node) -> io::Result<(Link, MutexGuard<'_, ()>, Label, File)> {
     let mut turn = None;
     let last_event = async {
         turn = Some(own.0.receiving.lock().await);
@@ -105,8 +131,8 @@ pub(crate) async fn receive(mut link: Link, own: &Node) -> io::Result<()> {
         Ok(view.sequence())
     };
     link.send_outcome(last_event).await?;
-    let Label { vote, position, kind, admin_token } = link.receive_outcome().await?;
-    kind.check().map_err(|why| match why {
+    let label: Label = link.receive_outcome().await?;
+    label.kind.check().map_err(|why| match why {
         BackupError::OtherFormat { sent, own: read } => own.stand_aside(format!(
             "it needs a copy of the ledger, which the leader sends in data format {sent}, but the \
              release reads only format {read}; upgrade the older of the two, then restart this node"
@@ -114,15 +140,6 @@ pub(crate) async fn receive(mut link: Link, own: &Node) -> io::Result<()> {
         why => own.stand_aside(why),
     })?;
     let mut file = tempfile::tempfile_in(own.0.data.join(log::FOLDER))?;
-    let (mut link, file) = link.pipe(|pipe| link::copy(pipe, &mut file).map(|()| file)).await?;
-    let install = async {
-        if own.0.machine.position().applied.is_none() {
-            own.0.admin_token.keep(&admin_token).map_err(io::Error::other)?;
-        }
-        let snapshot = Snapshot { meta: position.into(), snapshot: Content::Export(file) };
-        let answer = own.raft().await.install_full_snapshot(vote, snapshot).await;
-        tracing::info!(sequence = %own.0.machine.replica.standing().sequence, "received the ledger");
-        answer.map_err(io::Error::other)
-    };
-    link.send_outcome(install).await
+    let (link, file) = link.pipe(|pipe| link::copy(pipe, &mut file).map(|()| file)).await?;
+    Ok((link, turn.expect("its last event was sent"), label, file))
 }

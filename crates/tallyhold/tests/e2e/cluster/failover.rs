@@ -1,12 +1,9 @@
 //! Losing the leader, and what each port does meanwhile.
 
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::time::Duration;
-
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{Books, Cluster, attach, book, cents, free_address, insist, transfer, usd};
+use super::{Books, Cluster, attach, book, cents, insist, transfer, usd};
 use crate::harness::{Resp, Server, eventually, run, tallyhold};
 
 #[test]
@@ -191,36 +188,4 @@ fn a_follower_passes_on_the_largest_call_and_the_refusal_of_a_larger() {
     let too_large = insist(&cluster[second], "POST", "/v1/operations", &" ".repeat(8 << 20));
     assert_eq!(too_large.0, 413);
     cluster.stop_and_verify();
-}
-
-/// Passes connections on, each after longer than an election takes.
-fn connect_slowly(listener: &TcpListener, to: &str) {
-    for caller in listener.incoming().flatten() {
-        let to = to.to_owned();
-        std::thread::spawn(move || {
-            std::thread::sleep(Duration::from_millis(700));
-            let node = TcpStream::connect(to)?;
-            let pass = |mut from: &TcpStream, mut to: &TcpStream| {
-                drop(to.set_nodelay(true).and_then(|()| std::io::copy(&mut from, &mut to)));
-                to.shutdown(Shutdown::Both)
-            };
-            std::thread::scope(|scope| {
-                scope.spawn(|| pass(&node, &caller));
-                pass(&caller, &node)
-            })
-        });
-    }
-}
-
-#[test]
-fn nodes_that_are_slow_to_connect_still_elect_a_leader() {
-    let mut cluster = Cluster::planned("");
-    for id in 1..=3 {
-        let (front, back) = (TcpListener::bind(&cluster.addresses[&id]).unwrap(), free_address());
-        let config = format!("{}\nlisten = '{back}'", cluster.config(id, &[1, 2, 3]));
-        cluster.nodes.insert(id, Server::without_token(&config));
-        std::thread::spawn(move || connect_slowly(&front, &back));
-    }
-    cluster.find_token(1);
-    book(&cluster[1], &json!({"op": "open_account", "account": "ada"}));
 }

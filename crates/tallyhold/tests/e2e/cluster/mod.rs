@@ -5,6 +5,7 @@ mod clocks;
 mod failover;
 #[cfg(target_os = "linux")]
 mod faults;
+mod links;
 mod members;
 #[cfg(debug_assertions)]
 mod upgrades;

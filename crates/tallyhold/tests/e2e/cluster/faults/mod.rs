@@ -1,6 +1,7 @@
 //! A cluster under load while its machines crash, stall, lose their disks and lose each other.
 //!
-//! `FAULTS` says how many faults there are, and `FAULTS_SEED` chooses them.
+//! `FAULTS` says how many faults there are, and `FAULTS_SEED` chooses them. A smaller
+//! `FAULTS_CHECKPOINT_BYTES` makes more snapshots.
 
 mod history;
 mod load;
@@ -22,7 +23,7 @@ use nemesis::Nemesis;
 
 /// A node that is away for a few seconds needs a snapshot. With smaller ones, installing the whole
 /// ledger would take most of a long run.
-const CHECKPOINTS: &str = "[storage]\ncheckpoint_bytes = 65536";
+const CHECKPOINT_BYTES: u64 = 65_536;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |it| it.parse().expect(name))
@@ -34,7 +35,9 @@ fn random_faults_under_load_leave_one_linearizable_ledger() {
     network::isolated(|network| {
         let (count, seed) = (setting("FAULTS", 8), setting("FAULTS_SEED", 1));
         let (mut random, books) = (Rng::with_seed(seed), Books::new());
-        let mut cluster = network.cluster(&format!("{CHECKPOINTS}\n{}", books.sink()));
+        let bytes = setting("FAULTS_CHECKPOINT_BYTES", CHECKPOINT_BYTES);
+        let mut cluster =
+            network.cluster(&format!("[storage]\ncheckpoint_bytes = {bytes}\n{}", books.sink()));
         let (load, mut faults) = (Load::prepare(&cluster[1]), BTreeMap::<_, u32>::new());
         let mut logs = std::thread::scope(|scope| {
             let _running = load.start(scope, &mut random);
