@@ -13,6 +13,7 @@ use openraft::{Instant, ReadPolicy, ServerState};
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 
+use crate::members::is_majority;
 use crate::network::Network;
 use crate::types::{Metrics, Raft, Record, Types, Vote};
 use crate::{Node, Peer, clocks, upgrade};
@@ -52,7 +53,10 @@ impl Node {
     }
 
     fn may_lead(&self, metrics: &Metrics, timeouts: u32) -> bool {
-        metrics.state == ServerState::Leader && self.is_recent(metrics.last_quorum_acked, timeouts)
+        // The only voter hears from nobody, and needs to hear from nobody.
+        let is_alone = || is_majority(metrics.membership_config.membership(), &[self.id()].into());
+        metrics.state == ServerState::Leader
+            && (self.is_recent(metrics.last_quorum_acked, timeouts) || is_alone())
     }
 
     fn is_stepping_aside(&self) -> bool {

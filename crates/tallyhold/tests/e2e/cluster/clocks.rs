@@ -42,7 +42,8 @@ impl Faked {
 
     fn server(&self, toml: &str) -> Server {
         let mut server = Server::on(self.machine(""), toml);
-        server.token = eventually("a token", || service::read_admin_token(&server.data()).ok());
+        eventually("it to serve", || (server.get("/healthz").0 == 200).then_some(()));
+        server.token = service::read_admin_token(&server.data()).unwrap();
         server.funded(&[("ada", 1000), ("bo", 0)])
     }
 }

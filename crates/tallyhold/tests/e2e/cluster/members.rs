@@ -53,6 +53,16 @@ fn a_single_node_grows_into_a_cluster_while_writes_go_on() {
 }
 
 #[test]
+fn the_only_node_keeps_leading_while_it_is_idle() {
+    let config = Cluster::planned("").config(1, &[1]) + "\nelection_timeout = '100ms'";
+    let node = Server::without_token(&config);
+    eventually("it to lead", || (node.get("/healthz").0 == 200).then_some(()));
+    std::thread::sleep(std::time::Duration::from_millis(600));
+    assert_eq!(node.get("/healthz").0, 200);
+    assert!(!node.log().contains("stopped leading"));
+}
+
+#[test]
 fn a_node_that_the_log_has_left_behind_is_sent_the_events_that_it_lacks() {
     let mut cluster = Cluster::start(SMALL_CHECKPOINTS);
     let [leader, behind, _] = cluster.roles();
