@@ -68,9 +68,13 @@ impl DiskShelves {
 
     fn tree(&self, folder: &Path, compress: bool) -> lsm_tree::Result<AnyTree> {
         let compression = if compress { CompressionType::Lz4 } else { CompressionType::None };
+        // The state is read once, into the ledger's memory. Cached, it would be there twice.
+        let is_state = folder.ends_with(crate::mark::STATE);
+        let cache =
+            if is_state { Cache::with_capacity_bytes(0).into() } else { self.cache.clone() };
         let loads = SequenceNumberCounter::default();
         let tree = Config::new(folder, loads.clone(), SequenceNumberCounter::default())
-            .use_cache(self.cache.clone())
+            .use_cache(cache)
             .use_descriptor_table(Some(self.descriptors.clone()))
             .data_block_compression_policy(CompressionPolicy::all(compression))
             // The store only asks for keys that exist.
