@@ -5,6 +5,7 @@
 //! judges and prints.
 
 pub mod cluster;
+mod disk;
 pub mod history;
 pub mod kafka;
 mod ours;

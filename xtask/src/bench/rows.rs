@@ -1,10 +1,12 @@
 //! What is compared with what, and the targets.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use bench::{Args, IdOrder, Protocol, Report, Workload};
 
+use super::disk;
 use super::ours::{Ours, Run};
 use super::peers::postgres::Locking;
 use super::peers::{lua, postgres, tigerbeetle};
@@ -14,6 +16,10 @@ const TRANSFERS: u64 = 5_000_000;
 const MANY_ACCOUNTS: u32 = 1_000_000;
 /// The most time that a side of a freeze row gets.
 const FREEZE_SECONDS: u64 = 10;
+const STEADY_SECONDS: u64 = 600;
+const STEADY_BATCH: u32 = 400;
+/// About what such a batch takes in the log.
+const STEADY_BATCH_BYTES: usize = 24 << 10;
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
 pub enum Row {
@@ -41,6 +47,8 @@ pub enum Row {
     Long,
     /// Memory per balance.
     Memory,
+    /// Half the top rate for ten minutes, on a fixed schedule.
+    Steady,
 }
 
 /// Several rows rest on the same run, which is made once.
@@ -95,6 +103,7 @@ impl Session {
             Row::Mix => self.mix(),
             Row::Long => self.long_run(),
             Row::Memory => self.memory(),
+            Row::Steady => self.steady(),
         }
     }
 
@@ -198,6 +207,36 @@ impl Session {
         let ours = self.ours.as_ref().map(|ours| ours.bytes_per_balance(accounts)).transpose()?;
         let work = format!("memory per balance, {} accounts", grouped(accounts.into()));
         Ok(vec![Line::new(work, Unit::Bytes, Goal::AtMost(250.0), ours)])
+    }
+
+    fn steady(&mut self) -> Result<Vec<Line>> {
+        let Some(top) = self.rate(&self.transfers())? else { return Ok(Vec::new()) };
+        let (half, seconds) = (top as u64 / 2, STEADY_SECONDS / u64::from(self.divisor));
+        let every = Duration::from_secs(STEADY_BATCH.into()) / half as u32;
+        // It goes first, since removing the ledger's files keeps the disk busy for a while.
+        let requests = (half * seconds / 10 / u64::from(STEADY_BATCH)) as u32;
+        let waits = disk::waits(&self.scratch, STEADY_BATCH_BYTES, every, requests)?;
+        let args = Args {
+            operations: half * seconds,
+            rate: Some(half),
+            batch: Some(STEADY_BATCH),
+            connections: 8,
+            ..Args::default()
+        };
+        let ours = self.run_ours(&args)?.map(|run| run.report);
+        let work = format!("{} transfers a second for {seconds} s", grouped(half));
+        let wait = |name, thousandths: usize, goal, read: fn(&Report) -> f64| {
+            let alone = waits[(waits.len() - 1) * thousandths / 1000].as_secs_f64() * 1e3;
+            Line::new(format!("{work}: {name}"), Unit::Milliseconds, goal, ours.as_ref().map(read))
+                .against("the disk alone", Some(alone))
+        };
+        Ok(vec![
+            Line::new(&work, Unit::PerSecond, Goal::None, ours.as_ref().map(rate)),
+            wait("p50", 500, Goal::None, |it| it.latency.p50_ms),
+            wait("p99", 990, Goal::None, |it| it.latency.p99_ms),
+            wait("p99.9", 999, Goal::AtMost(10.0), |it| it.latency.p999_ms),
+            wait("the slowest", 1000, Goal::None, |it| it.latency.max_ms),
+        ])
     }
 
     fn rate(&mut self, args: &Args) -> Result<Option<f64>> {
