@@ -129,8 +129,12 @@ impl Upkeep {
             log.seal()?;
         }
 
-        // If flushes fall behind, the writer waits for them, so that memory stays bounded.
+        // A flush takes its time while there are callers, until the next is nearly due. If it falls
+        // further behind, the writer waits for it, so that memory stays bounded.
         let unflushed = machine.store().unflushed_bytes();
+        let is_late = unflushed >= self.checkpoint_bytes / 4 * 3;
+        let is_late = is_late && matches!(self.flushing, Flushing::Running(_));
+        machine.store().set_gentle(idle < SEAL_AFTER && !is_late);
         let must_wait = unflushed >= 2 * self.checkpoint_bytes;
         if matches!(&self.flushing, Flushing::Running(thread) if must_wait || thread.is_finished())
         {
@@ -237,6 +241,7 @@ impl Upkeep {
     /// a full disk there is no checkpoint, and the log keeps what it would have held.
     pub fn finish(&mut self, machine: &mut Machine, log: &mut impl Log) -> Result<(), EngineError> {
         log.seal()?;
+        machine.store().set_gentle(false);
         self.give_up_merge.store(true, Relaxed);
         self.await_merges(machine, |_| true)?;
         self.give_up_merge.store(false, Relaxed);

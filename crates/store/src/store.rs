@@ -163,6 +163,11 @@ impl Store {
         self.unflushed_bytes
     }
 
+    /// Whether flushes and merges go slowly, so as to leave the machine to callers.
+    pub fn set_gentle(&self, is_gentle: bool) {
+        self.shelves.set_gentle(is_gentle);
+    }
+
     /// Whether a flush would free the disk space of what has been merged.
     pub fn has_retired(&self) -> bool {
         !self.retired.is_empty()

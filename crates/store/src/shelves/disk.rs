@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use lsm_tree::config::{CompressionPolicy, FilterPolicy, PinningPolicy};
@@ -35,6 +35,7 @@ pub struct DiskShelves {
     /// Every shelf, with its tree once that has been opened.
     shelves: Mutex<BTreeMap<String, Option<Arc<TreeShelf>>>>,
     read_only: bool,
+    is_gentle: Arc<AtomicBool>,
 }
 
 impl DiskShelves {
@@ -59,6 +60,7 @@ impl DiskShelves {
             descriptors: Arc::new(DescriptorTable::new(OPEN_FILES_MAX)),
             shelves: Mutex::new(shelves.collect()),
             read_only: true,
+            is_gentle: Arc::default(),
         })
     }
 
@@ -111,7 +113,7 @@ impl DiskShelves {
                 .try_for_each(|folder| fsync_directory(folder).map_err(failed(folder)))?;
         }
         match self.tree(stand_in.as_ref().map_or(&folder, TempDir::path), compress) {
-            Ok(tree) => Ok(TreeShelf::new(tree, folder, stand_in)),
+            Ok(tree) => Ok(TreeShelf::new(tree, folder, stand_in, self.is_gentle.clone())),
             Err(error) => Err(manifest.check_tables().err().unwrap_or(explain(&folder, error))),
         }
     }
@@ -147,6 +149,10 @@ impl Shelves for DiskShelves {
             None => {}
         }
         Ok(())
+    }
+
+    fn set_gentle(&self, is_gentle: bool) {
+        self.is_gentle.store(is_gentle, Relaxed);
     }
 
     fn path(&self, name: &str) -> PathBuf {

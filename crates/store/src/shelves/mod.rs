@@ -33,6 +33,8 @@ pub trait Shelves: Send + Sync {
     fn open(&self, name: &str, compress: bool) -> Result<Arc<dyn Shelf>>;
     /// Deletes a shelf if it exists. Those who have it open can still read it.
     fn remove(&self, name: &str) -> Result<()>;
+    /// Whether loads, those under way too, go slowly so as to leave the machine to others.
+    fn set_gentle(&self, _: bool) {}
     /// How to name a shelf in a message.
     fn path(&self, name: &str) -> PathBuf {
         name.into()

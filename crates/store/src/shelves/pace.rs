@@ -1,27 +1,42 @@
 //! Keeping a bulk load out of the way of the log.
 //!
 //! Left alone, a load hands the disk all its megabytes in one sync, behind which the log's own sync
-//! waits, and with it every caller.
+//! waits, and with it every caller. It also takes a whole core in one burst, and a machine or
+//! container with a processor quota then pauses every thread. So a load is written in small steps,
+//! and unless it is urgent, rests after each.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-const WRITE_BACK_EVERY_BYTES: usize = 512 << 10;
+const STEP_BYTES: usize = 512 << 10;
+/// A rest is this many times as long as the step before it, up to a limit.
+const REST_PER_STEP: u32 = 2;
+const REST_MAX: Duration = Duration::from_millis(10);
 
-#[derive(Default)]
-pub(super) struct Pace {
-    since_write_back: usize,
+pub(super) struct Pace<'a> {
+    is_gentle: &'a AtomicBool,
+    step_began: Instant,
+    step_bytes: usize,
     /// How much of the table's file the disk has been asked to write.
     written_back: u64,
 }
 
-impl Pace {
+impl<'a> Pace<'a> {
+    pub fn new(is_gentle: &'a AtomicBool) -> Self {
+        Self { is_gentle, step_began: Instant::now(), step_bytes: 0, written_back: 0 }
+    }
+
     /// Notes that `bytes` more have gone into the table whose file is `table`.
     pub fn wrote(&mut self, bytes: usize, table: impl FnOnce() -> PathBuf) {
-        self.since_write_back += bytes;
-        if self.since_write_back >= WRITE_BACK_EVERY_BYTES {
-            self.since_write_back = 0;
+        self.step_bytes += bytes;
+        if self.step_bytes >= STEP_BYTES {
             // It is only advice, and the sync at the end of the load reports any failure.
             let _ = self.start_write_back(table());
+            if self.is_gentle.load(Relaxed) {
+                std::thread::sleep((REST_PER_STEP * self.step_began.elapsed()).min(REST_MAX));
+            }
+            (self.step_began, self.step_bytes) = (Instant::now(), 0);
         }
     }
 
