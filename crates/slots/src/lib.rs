@@ -1,4 +1,4 @@
-//! A hash table of 64-bit entries, for the writer's thread.
+//! A hash table from tags to small values, 64 bits to an entry, for the writer's thread.
 //!
 //! An entry's place follows from its tag alone, so one read ahead of time brings into the cache all
 //! that both a search and the insertion after it will touch. A general hash table keeps its values
@@ -13,7 +13,8 @@ use shard::Shard;
 
 const SLOTS_MIN: usize = 16;
 
-/// Entries whose top `TAG_BITS` are a hash. Several may have the same tag; none may be zero.
+/// A tag is a hash of `TAG_BITS`, and may have several values. A value is above zero, and has at
+/// most [`Slots::VALUE_BITS`].
 pub struct Slots<const TAG_BITS: u32> {
     shards: Box<[Shard<TAG_BITS>]>,
     len: usize,
@@ -25,11 +26,6 @@ const fn shard_bits(tag_bits: u32) -> u32 {
     if tag_bits >= 32 { 8 } else { 1 }
 }
 
-#[inline]
-fn tag_of<const TAG_BITS: u32>(entry: u64) -> u64 {
-    entry >> (u64::BITS - TAG_BITS)
-}
-
 impl<const TAG_BITS: u32> Default for Slots<TAG_BITS> {
     fn default() -> Self {
         Self::new(0, 0)
@@ -37,6 +33,10 @@ impl<const TAG_BITS: u32> Default for Slots<TAG_BITS> {
 }
 
 impl<const TAG_BITS: u32> Slots<TAG_BITS> {
+    /// An entry leaves out the bits of its tag that chose its shard.
+    const KEPT_BITS: u32 = TAG_BITS - shard_bits(TAG_BITS);
+    pub const VALUE_BITS: u32 = u64::BITS - Self::KEPT_BITS;
+
     /// A table with room for `capacity` entries, which expects to reach about `usual`.
     pub fn new(capacity: usize, usual: usize) -> Self {
         let count = 1 << shard_bits(TAG_BITS);
@@ -59,42 +59,54 @@ impl<const TAG_BITS: u32> Slots<TAG_BITS> {
         self.len == 0
     }
 
+    /// The tag's shard, and the part of it that an entry keeps.
     #[inline]
-    fn shard_of(tag: u64) -> usize {
-        (tag >> (TAG_BITS - shard_bits(TAG_BITS))) as usize
+    fn split(tag: u64) -> (usize, u64) {
+        ((tag >> Self::KEPT_BITS) as usize, tag & ((1 << Self::KEPT_BITS) - 1))
+    }
+
+    #[inline]
+    fn value_of(entry: u64) -> u64 {
+        entry & ((1 << Self::VALUE_BITS) - 1)
     }
 
     /// Reads where a search for `tag` starts and, as a rule, ends. The result means nothing.
     #[inline]
     pub fn touch(&self, tag: u64) -> u64 {
-        self.shards[Self::shard_of(tag)].touch(tag)
+        let (shard, kept) = Self::split(tag);
+        self.shards[shard].touch(kept)
     }
 
-    /// Offers `wanted` each entry that has `tag`, until it takes one.
+    /// Offers `wanted` each value of `tag`, until it takes one.
     #[inline]
-    pub fn find(&self, tag: u64, wanted: impl FnMut(u64) -> bool) -> Option<u64> {
-        self.shards[Self::shard_of(tag)].find(tag, wanted)
+    pub fn find(&self, tag: u64, mut wanted: impl FnMut(u64) -> bool) -> Option<u64> {
+        let (shard, kept) = Self::split(tag);
+        self.shards[shard].find(kept, |entry| wanted(Self::value_of(entry))).map(Self::value_of)
     }
 
     #[inline]
-    pub fn insert(&mut self, entry: u64) {
-        assert_ne!(entry, 0, "zero marks an empty slot");
-        self.shards[Self::shard_of(tag_of::<TAG_BITS>(entry))].insert(entry);
+    pub fn insert(&mut self, tag: u64, value: u64) {
+        assert!((1..1 << Self::VALUE_BITS).contains(&value), "{value} does not fit a slot");
+        let (shard, kept) = Self::split(tag);
+        self.shards[shard].insert(kept << Self::VALUE_BITS | value);
         self.len += 1;
     }
 
-    /// Removes an entry, which must be there.
-    pub fn remove(&mut self, entry: u64) {
-        self.shards[Self::shard_of(tag_of::<TAG_BITS>(entry))].remove(entry);
+    /// Removes a value, which must be there.
+    pub fn remove(&mut self, tag: u64, value: u64) {
+        let (shard, kept) = Self::split(tag);
+        self.shards[shard].remove(kept << Self::VALUE_BITS | value);
         self.len -= 1;
     }
 
-    /// The entries in rising order.
-    pub fn sorted(&self) -> impl Iterator<Item = u64> {
-        self.shards.iter().flat_map(|shard| {
+    /// Each tag and value, in rising order.
+    pub fn sorted(&self) -> impl Iterator<Item = (u64, u64)> {
+        (0..).zip(&self.shards).flat_map(|(number, shard): (u64, _)| {
             let mut entries = Vec::from_iter(shard.entries());
             entries.sort_unstable();
-            entries
+            entries.into_iter().map(move |entry| {
+                (number << Self::KEPT_BITS | entry >> Self::VALUE_BITS, Self::value_of(entry))
+            })
         })
     }
 }
@@ -112,14 +124,14 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let (mut slots, mut set) = (Slots::<5>::new(0, random.usize(..200)), BTreeSet::new());
             for _ in 0..1000 {
-                let tag = random.u64(..32);
-                let entry = tag << 59 | random.u64(1..=seed % 8 + 1);
-                assert_eq!(slots.find(tag, |other| other == entry), set.get(&entry).copied());
-                if set.insert(entry) {
-                    slots.insert(entry);
+                let (tag, value) = (random.u64(..32), random.u64(1..=seed % 8 + 1));
+                let found = slots.find(tag, |other| other == value);
+                assert_eq!(found, set.contains(&(tag, value)).then_some(value));
+                if set.insert((tag, value)) {
+                    slots.insert(tag, value);
                 } else {
-                    set.remove(&entry);
-                    slots.remove(entry);
+                    set.remove(&(tag, value));
+                    slots.remove(tag, value);
                 }
             }
             assert!(slots.len() == set.len() && slots.sorted().eq(set), "seed {seed}");

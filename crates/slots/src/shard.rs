@@ -1,8 +1,9 @@
 //! One array of entries, probed linearly.
 //!
-//! Entries lie nearly in the order of their tags, so growing is one pass through memory.
+//! Entries lie nearly in the order of their tags, so growing is one pass through memory. Here a tag
+//! is the part that an entry keeps, in its top bits. Zero marks an empty slot.
 
-use crate::{shard_bits, tag_of};
+use crate::Slots;
 
 pub(crate) struct Shard<const TAG_BITS: u32> {
     slots: Box<[u64]>,
@@ -16,11 +17,14 @@ impl<const TAG_BITS: u32> Shard<TAG_BITS> {
         Self { slots: vec![0; slots].into(), len: 0, usual_slots: usual_slots as u32 }
     }
 
-    /// It follows from the bits of the tag that did not choose the shard.
+    #[inline]
+    fn tag_of(entry: u64) -> u64 {
+        entry >> Slots::<TAG_BITS>::VALUE_BITS
+    }
+
     #[inline]
     fn home(&self, tag: u64) -> usize {
-        let bits = TAG_BITS - shard_bits(TAG_BITS);
-        (((tag & ((1 << bits) - 1)) * self.slots.len() as u64) >> bits) as usize
+        ((tag * self.slots.len() as u64) >> Slots::<TAG_BITS>::KEPT_BITS) as usize
     }
 
     #[inline]
@@ -40,7 +44,7 @@ impl<const TAG_BITS: u32> Shard<TAG_BITS> {
         let mut index = self.home(tag);
         loop {
             let entry = self.slots[index];
-            if entry == 0 || (tag_of::<TAG_BITS>(entry) == tag && wanted(entry)) {
+            if entry == 0 || (Self::tag_of(entry) == tag && wanted(entry)) {
                 return index;
             }
             index = self.after(index);
@@ -57,22 +61,20 @@ impl<const TAG_BITS: u32> Shard<TAG_BITS> {
         if 4 * self.len as usize >= 3 * self.slots.len() {
             self.grow();
         }
-        let empty = self.probe(tag_of::<TAG_BITS>(entry), |_| false);
+        let empty = self.probe(Self::tag_of(entry), |_| false);
         self.slots[empty] = entry;
         self.len += 1;
     }
 
     pub fn remove(&mut self, entry: u64) {
-        let mut gap = self.probe(tag_of::<TAG_BITS>(entry), |other| other == entry);
+        let mut gap = self.probe(Self::tag_of(entry), |other| other == entry);
         assert_eq!(self.slots[gap], entry, "what is removed was inserted");
         // A search stops at a gap, so later entries whose searches pass this one move into it.
         let (size, mut index) = (self.slots.len(), self.after(gap));
         let distance =
             |from: usize, to: usize| if from <= to { to - from } else { to + size - from };
         while self.slots[index] != 0 {
-            if distance(self.home(tag_of::<TAG_BITS>(self.slots[index])), index)
-                >= distance(gap, index)
-            {
+            if distance(self.home(Self::tag_of(self.slots[index])), index) >= distance(gap, index) {
                 self.slots[gap] = self.slots[index];
                 gap = index;
             }

@@ -13,8 +13,8 @@ use crate::{Options, Shelves, StoreError};
 
 /// Well above what a posting takes in a segment.
 const POSTING_ROOM_BYTES: u64 = 32;
-/// An id's entry, and the most that its share of a filter can be.
-const ID_ROOM_BYTES: u64 = ids::ENTRY_BYTES as u64 + 5;
+/// An id's entry, and its share of the filter.
+const ID_ROOM_BYTES: u64 = ids::ENTRY_BYTES as u64 + 4;
 
 /// An index that is kept in parts, each on a shelf of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -41,7 +41,6 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             block_bytes: 8 << 10,
-            // With the flush that passes it, this fills a filter of 16 MiB at about 19 bits an id.
             generation_ids: 6_500_000,
             filter_bytes_max: 2 << 30,
             run_rows: 2048,

@@ -11,25 +11,20 @@ use crate::warm::{Numbers, advance};
 /// From names to numbers, for a list that holds the names itself.
 #[derive(Default)]
 pub(crate) struct Index {
-    /// Each entry is a name's hash above its number plus one.
+    /// From a name's hash to its number plus one.
     table: Slots<32>,
     hasher: foldhash::quality::RandomState,
 }
 
 #[inline]
-fn number_in(entry: u64) -> u32 {
-    entry as u32 - 1
+fn number_in(value: u64) -> u32 {
+    value as u32 - 1
 }
 
 impl Index {
     #[inline]
     pub fn hash(&self, name: &str) -> u32 {
         self.hasher.hash_one(name) as u32
-    }
-
-    #[inline]
-    fn entry(&self, name: &str, number: u32) -> u64 {
-        u64::from(self.hash(name)) << 32 | u64::from(number + 1)
     }
 
     /// Replaces each hash by the number of some name that has it, and drops those that none has.
@@ -54,17 +49,17 @@ impl Index {
     #[inline]
     pub fn find<'a>(&self, name: &str, name_of: impl Fn(u32) -> &'a str) -> Option<u32> {
         self.table
-            .find(self.hash(name).into(), |entry| name_of(number_in(entry)) == name)
+            .find(self.hash(name).into(), |value| name_of(number_in(value)) == name)
             .map(number_in)
     }
 
     #[inline]
     pub fn insert(&mut self, name: &str, number: u32) {
-        self.table.insert(self.entry(name, number));
+        self.table.insert(self.hash(name).into(), (number + 1).into());
     }
 
     pub fn remove(&mut self, name: &str, number: u32) {
-        self.table.remove(self.entry(name, number));
+        self.table.remove(self.hash(name).into(), (number + 1).into());
     }
 }
 

@@ -10,10 +10,11 @@ use crate::error::Result;
 type Block = [u32; 8];
 
 const BLOCK_BYTES: usize = size_of::<Block>();
-const TAGS_PER_BLOCK_MAX: usize = 16;
+/// At 28 bits a tag, one new id in 15,000 costs a read that finds nothing.
+const TAGS_PER_BLOCK: usize = 9;
 
 pub(crate) struct Filter {
-    /// A power of two of them, chosen by a tag's top bits.
+    /// Chosen by a tag's top bits.
     blocks: Vec<Block>,
 }
 
@@ -26,8 +27,9 @@ pub(super) fn pattern(tag: u64) -> Block {
 impl Filter {
     /// An empty filter for this many tags.
     pub fn with_room(tags: usize, bytes_max: usize) -> Self {
-        let most = 1 << (bytes_max / BLOCK_BYTES).max(1).ilog2();
-        let count = tags.div_ceil(TAGS_PER_BLOCK_MAX).next_power_of_two().min(most);
+        let count = tags.div_ceil(TAGS_PER_BLOCK).min(bytes_max / BLOCK_BYTES).max(1);
+        // A round number can be halved again and again.
+        let count = count.next_multiple_of(1 << count.ilog2().saturating_sub(5));
         Self { blocks: vec![Block::default(); count] }
     }
 
@@ -39,7 +41,7 @@ impl Filter {
 
     #[inline]
     fn index(&self, tag: u64) -> usize {
-        (tag >> (TAG_BITS - self.blocks.len().trailing_zeros())) as usize
+        ((u128::from(tag) * self.blocks.len() as u128) >> TAG_BITS) as usize
     }
 
     #[inline]
@@ -59,10 +61,7 @@ impl Filter {
 
     /// Halves the memory, at the price of more reads that find nothing. False if it cannot shrink.
     pub fn fold(&mut self) -> bool {
-        let (pairs, _) = self.blocks.as_chunks::<2>();
-        if pairs.is_empty() {
-            return false;
-        }
+        let (pairs, []) = self.blocks.as_chunks::<2>() else { return false };
         self.blocks = pairs.iter().map(|[even, odd]| union(even, odd)).collect();
         true
     }
@@ -86,10 +85,32 @@ impl Filter {
             blocks.extend(whole.iter().map(block));
             is_whole &= rest.is_empty();
         }
-        Ok((is_whole && blocks.len().is_power_of_two()).then_some(Self { blocks }))
+        Ok((is_whole && !blocks.is_empty()).then_some(Self { blocks }))
     }
 }
 
 fn union(one: &Block, other: &Block) -> Block {
     std::array::from_fn(|word| one[word] | other[word])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_keeps_every_tag_and_few_others() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut tags = std::iter::repeat_with(|| rng.u64(..1 << TAG_BITS));
+        let kept = Vec::from_iter(tags.by_ref().take(10_000));
+        let mut filter = Filter::with_room(kept.len(), usize::MAX);
+        kept.iter().for_each(|&tag| filter.insert(tag));
+        let passes = |filter: &Filter, tag| filter.may_contain(tag, &pattern(tag));
+        assert!(tags.take(200_000).filter(|&tag| passes(&filter, tag)).count() < 25);
+        let mut folds = 0;
+        while filter.fold() {
+            assert!(kept.iter().all(|&tag| passes(&filter, tag)));
+            folds += 1;
+        }
+        assert!(folds >= 5);
+    }
 }

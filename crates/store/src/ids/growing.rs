@@ -7,29 +7,23 @@ use super::TAG_BITS;
 use crate::Shelf;
 use crate::error::Result;
 
-const OFFSET_BITS: u32 = u64::BITS - TAG_BITS;
+const TAG_BYTES: usize = TAG_BITS.div_ceil(8) as usize;
+const OFFSET_BYTES: usize = 4;
 
-/// A key's tag, above its event's distance from the start of the generation.
-#[derive(Clone, Copy)]
-pub(crate) struct Entry(u64);
+/// As it is saved: a key's tag, then its event's distance from the start of the generation.
+pub(crate) type Entry = [u8; TAG_BYTES + OFFSET_BYTES];
 
-impl Entry {
-    #[inline]
-    fn tag(self) -> u64 {
-        self.0 >> OFFSET_BITS
-    }
+#[inline]
+fn pack(tag: u64, offset: u64) -> Entry {
+    let bytes = (u128::from(offset) << (8 * TAG_BYTES) | u128::from(tag)).to_le_bytes();
+    *bytes.first_chunk().expect("an entry is shorter")
+}
 
-    fn sequence(self, after: Sequence) -> Sequence {
-        Sequence(after.0 + (self.0 & ((1 << OFFSET_BITS) - 1)))
-    }
-
-    fn pack(entries: &[Self]) -> impl Iterator<Item = u8> {
-        entries.iter().flat_map(|entry| entry.0.to_le_bytes())
-    }
-
-    fn unpack(bytes: &[u8]) -> impl Iterator<Item = Self> {
-        bytes.as_chunks().0.iter().map(|bytes| Self(u64::from_le_bytes(*bytes)))
-    }
+fn unpack(entry: &Entry) -> (u64, u64) {
+    let mut bytes = [0; 16];
+    bytes[..entry.len()].copy_from_slice(entry);
+    let both = u128::from_le_bytes(bytes);
+    (both as u64 & ((1 << TAG_BITS) - 1), (both >> (8 * TAG_BYTES)) as u64)
 }
 
 /// A generation in memory.
@@ -50,14 +44,10 @@ impl Growing {
 
     #[inline]
     pub fn insert(&mut self, tag: u64, sequence: Sequence) -> Entry {
+        // A generation is sealed long before its offsets outgrow a slot.
         let offset = sequence.0 - self.after.0;
-        assert!(
-            offset < 1 << OFFSET_BITS,
-            "a generation is sealed long before its offsets run out"
-        );
-        let entry = Entry(tag << OFFSET_BITS | offset);
-        self.table.insert(entry.0);
-        entry
+        self.table.insert(tag, offset);
+        pack(tag, offset)
     }
 
     #[inline]
@@ -67,8 +57,8 @@ impl Growing {
 
     #[inline]
     pub fn find(&self, tag: u64, found: &mut Vec<Sequence>) {
-        self.table.find(tag, |entry| {
-            found.push(Entry(entry).sequence(self.after));
+        self.table.find(tag, |offset| {
+            found.push(Sequence(self.after.0 + offset));
             false
         });
     }
@@ -80,7 +70,7 @@ impl Growing {
         last: Sequence,
         entries: &[Entry],
     ) -> Result<()> {
-        let value: Vec<u8> = last.0.to_le_bytes().into_iter().chain(Entry::pack(entries)).collect();
+        let value = [&last.0.to_le_bytes(), entries.as_flattened()].concat();
         shelf.load(&mut |fill| fill(&after.0.to_be_bytes(), Some(value[..].into())))
     }
 
@@ -97,7 +87,9 @@ impl Growing {
             let (to, entries) = part.ok_or_else(|| {
                 shelf.damaged(format!("the ids after event {reached} are not whole"))
             })?;
-            Entry::unpack(entries).for_each(|entry| generation.table.insert(entry.0));
+            for (tag, offset) in entries.as_chunks().0.iter().map(unpack) {
+                generation.table.insert(tag, offset);
+            }
             reached = to;
         }
         Ok(generation)
@@ -105,6 +97,6 @@ impl Growing {
 
     /// Each tag with its event, in order.
     pub fn sorted(&self) -> impl Iterator<Item = (u64, Sequence)> {
-        self.table.sorted().map(Entry).map(|entry| (entry.tag(), entry.sequence(self.after)))
+        self.table.sorted().map(|(tag, offset)| (tag, Sequence(self.after.0 + offset)))
     }
 }

@@ -1,6 +1,6 @@
 //! From a key to the events that have it, for ever, in bounded memory.
 //!
-//! A key is reduced to a *tag*: 38 bits of a hash under the ledger's secret, so that callers cannot
+//! A key is reduced to a *tag*: 46 bits of a hash under the ledger's secret, so that callers cannot
 //! choose ids that collide. The newest few million tags form a generation in memory. A full
 //! generation is *sealed*: sorted and written out, with only its filter left in memory, so a new id
 //! almost never costs a read. Each filter costs every new id a cache miss, so sealed generations of
@@ -24,7 +24,8 @@ use crate::error::Result;
 use crate::events::Events;
 use crate::mark::Label;
 
-const TAG_BITS: u32 = 38;
+/// Each chance match costs the writer a read of the disk. Among a billion ids, one in 70,000 has one.
+const TAG_BITS: u32 = 46;
 
 pub(crate) struct Ids {
     secret: [u8; DEFAULT_SECRET_LENGTH],

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! bucket   entry...          in order; a tag's top bits choose the bucket
-//! entry    tag (38 bits)   sequence (42 bits)          big-endian
+//! entry    tag (46 bits)   sequence (42 bits)          big-endian
 //! filter   in parts, after the buckets
 //! ```
 
@@ -17,10 +17,10 @@ use crate::mark::Label;
 use crate::merge::{GiveUp, Index};
 use crate::{Bytes, Shelf, Shelves};
 
-pub(crate) const ENTRY_BYTES: usize = 10;
+pub(crate) const ENTRY_BYTES: usize = 11;
 const SEQUENCE_BITS: u32 = 8 * ENTRY_BYTES as u32 - TAG_BITS;
 /// A bucket is then about one block of the shelf.
-const BUCKET_ENTRIES: u64 = 512;
+const BUCKET_ENTRIES: u64 = 400;
 const FILTER_PART_BYTES: usize = 256 << 10;
 const BUCKETS: u8 = 0;
 const FILTER: u8 = 1;

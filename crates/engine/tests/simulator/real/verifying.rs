@@ -88,7 +88,7 @@ fn a_forgery_with_good_checksums_is_found() {
         ("state", |key, body| replace(body, b"{}", b"[]").filter(|()| key[0] == b'd'), "last put"),
         ("events", |_, block| replace(block, b"test", b"evil"), "hash chain is broken"),
         ("events", |_, block| replace(block, &stored(-1000), &stored(-999)), "not the sum so far"),
-        ("ids", |_, bucket| bucket.drain(..10).next().map(drop), "does not lead to event"),
+        ("ids", |_, bucket| bucket.drain(..11).next().map(drop), "does not lead to event"),
         ("postings-4", |_, page| replace(page, &stored(300), &stored(301)), "postings are not the"),
     ];
     for (shelf, change, cause) in forgeries {
