@@ -22,7 +22,6 @@ pub mod dialect;
 mod error;
 mod feed;
 mod files;
-pub mod metadata;
 pub mod mirror;
 mod outlet;
 mod properties;

@@ -10,6 +10,7 @@ mod check;
 mod command;
 mod encode;
 mod event;
+pub mod metadata;
 mod operation;
 mod payment;
 mod posting;

@@ -1,9 +1,9 @@
 //! What a rule can bind, and where each value comes from.
 
 use model::wire::{self, Field};
-use model::{Amount, Details, Effect, Event, Movement, Operation, Sequence, Time};
+use model::{Amount, Details, Effect, Event, Movement, Operation, Sequence, Time, metadata};
 
-use crate::{Value, metadata};
+use crate::Value;
 
 /// What a rule's `on` may be, each with the names that it can bind besides [`COMMON`].
 pub(super) const TRIGGERS: [(&str, &str); 10] = [
@@ -192,15 +192,12 @@ impl<'a> Firing<'a> {
 /// One value of a JSON object: a string's text, or anything else as it was written, so that a
 /// number keeps every digit. A key with dots leads into nested objects.
 fn meta(json: &str, key: &str) -> Value {
-    let Some(found) = metadata::get(json, key) else {
-        let nested = |(outer, inner)| Some(meta(metadata::get(json, outer)?.get(), inner));
-        return key.split_once('.').and_then(nested).unwrap_or(Value::Null);
-    };
+    let Some(found) = metadata::look_up(json, key) else { return Value::Null };
     match (found.get(), metadata::text(found)) {
         ("null", _) => Value::Null,
         (flag @ ("true" | "false"), _) => Value::Flag(flag == "true"),
         // PostgreSQL has no NUL, and replacing it could make one customer's key another's.
         (written, text) if text.contains('\0') => written.into(),
-        (_, text) => text.into(),
+        (_, text) => text.into_owned().into(),
     }
 }

@@ -7,8 +7,9 @@
 //! as it was sent, with the amount zero. The ledger skips a label but stores and compares it, so the
 //! event says whom the money is for, and the same id with another payee is a conflict.
 
-use connect::metadata;
-use model::{Action, Code, Decimal, Details, LEDGER_PREFIX, Operation, Problem, STEPS_MAX};
+use model::{
+    Action, Code, Decimal, Details, LEDGER_PREFIX, Operation, Problem, STEPS_MAX, metadata,
+};
 use serde_json::value::to_raw_value;
 
 use super::Map;

@@ -6,12 +6,11 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 
-use connect::metadata;
 use engine::{Engine, View};
 use jiff::Timestamp;
 use model::{
     Action, Code, Command, Commands, Decimal, Details, Event, LEDGER_PREFIX, METADATA_BYTES_MAX,
-    NAME_BYTES_MAX, Operation, Problem, Sequence, Time,
+    NAME_BYTES_MAX, Operation, Problem, Sequence, Time, metadata,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -215,7 +214,7 @@ fn refused(
 ) -> Option<Found> {
     let key = operation.id.strip_prefix(&other.channel)?.strip_prefix('/')?.to_owned();
     let Action::Transfer { to, asset, amount, .. } = operation.action else { return None };
-    let from = metadata::text(metadata::get(operation.details.metadata?, PAYER)?);
+    let from = metadata::text(metadata::get(operation.details.metadata?, PAYER)?).into_owned();
     let at_scale = |scale| Some(amount.to_amount(scale).ok()?.at_scale(scale).to_string());
     let mut parcel = Parcel {
         key,

@@ -6,11 +6,11 @@
 
 use std::collections::BTreeMap;
 
-use model::{Amount, Decimal, SCALE_MAX, Time};
+use model::{Amount, Decimal, SCALE_MAX, Time, metadata};
 use mongodb::bson::{Bson, DateTime, Decimal128, Document, doc};
 use serde_json::value::RawValue;
 
-use crate::{Column, Kind, Row, Table, Value, metadata};
+use crate::{Column, Kind, Row, Table, Value};
 
 /// A date has only milliseconds, so the microseconds that are left go in a field of their own.
 fn remainder_field(column: &str) -> String {
@@ -69,7 +69,8 @@ fn number(text: &str) -> Bson {
 /// Objects and arrays within the metadata stay JSON text.
 fn attributes(json: &Value) -> Vec<Document> {
     let written = json.as_text().map(metadata::entries).unwrap_or_default().into_iter();
-    let entries: BTreeMap<_, _> = written.map(|(key, it)| (metadata::text(key), it)).collect();
+    let entries: BTreeMap<_, _> =
+        written.map(|(key, it)| (metadata::text(key).into_owned(), it)).collect();
     let attribute = |(key, json): (String, &RawValue)| {
         let value = match json.get() {
             "null" => Bson::Null,
