@@ -18,7 +18,7 @@ impl Postings {
     ) -> Result<Option<&[(Stream, Posting)]>, StoreError> {
         let replaced = match Ledger::replaced_by(event) {
             Some(old) if old.0 == 0 || old >= event.sequence => return Ok(None),
-            Some(old) => Some(store.view([]).read_event(old, |event| EventBytes::of(event))?),
+            Some(old) => Some(store.view([]).read_event(old, EventBytes::of)?),
             None => None,
         };
         self.0.clear();

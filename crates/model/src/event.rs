@@ -241,7 +241,15 @@ pub struct EventBytes {
 }
 
 impl EventBytes {
-    pub fn of(event: &Event<'_, impl Serialize>) -> Self {
+    pub fn of(event: &Event<'_>) -> Self {
+        Self::encode(event)
+    }
+
+    pub fn of_new(event: &NewEvent<'_>) -> Self {
+        Self::encode(event)
+    }
+
+    fn encode(event: &Event<'_, impl Serialize>) -> Self {
         let mut bytes = Vec::with_capacity(256);
         crate::encode(event, &mut bytes);
         Self { sequence: event.sequence, bytes: bytes.into() }

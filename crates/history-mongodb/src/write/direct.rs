@@ -153,7 +153,7 @@ impl Book for Past {
 
     fn append(&mut self, event: &NewEvent<'_>, _: &[(Stream, Posting)]) {
         self.last = self.last.next();
-        let stored = EventBytes::of(&Event { sequence: self.last, ..event.clone() });
+        let stored = EventBytes::of_new(&Event { sequence: self.last, ..event.clone() });
         event.visit_keys(|key| drop(self.latest.insert(key_text(key), stored.clone())));
         self.new.push(stored);
     }

@@ -25,7 +25,7 @@ impl Book for ListBook {
 
     fn append(&mut self, event: &NewEvent<'_>, postings: &[(Stream, Posting)]) {
         assert_eq!(event.sequence.0, self.events.len() as u64 + 1, "sequences have no gaps");
-        self.events.push(EventBytes::of(event));
+        self.events.push(EventBytes::of_new(event));
         self.postings.extend(postings);
     }
 }

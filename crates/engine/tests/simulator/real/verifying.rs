@@ -104,7 +104,7 @@ fn an_event_that_makes_money_is_found() {
     let folder = scratch();
     let mut committer = sample::make(folder.path());
     let view = committer.machine.store().view([]);
-    let deposit = view.read_event(Sequence(5), |event| model::EventBytes::of(event)).unwrap();
+    let deposit = view.read_event(Sequence(5), model::EventBytes::of).unwrap();
     let (sequence, booked_at) = (view.sequence().next(), committer.machine.applied().time);
     let mut minted = Event { sequence, booked_at, ..deposit.event() };
     minted.movements[0].to = None;
