@@ -4,6 +4,7 @@
 //! postings stand for some of them, and booking those too would pay them twice.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use reconcile::plan::{Booked, Cause, Memory, PlanError, Standing};
 
@@ -36,8 +37,8 @@ impl Reconciler {
         // A rival may be the only line for some other posting.
         for (_, rival) in &rivals {
             for posting in rival.found.fitting() {
-                if !unclaimed.contains_key(&posting.sequence) {
-                    unclaimed.insert(posting.sequence, self.is_unclaimed(posting, rival, &memory)?);
+                if let Entry::Vacant(unseen) = unclaimed.entry(posting.sequence) {
+                    unseen.insert(self.is_unclaimed(posting, rival, &memory)?);
                 }
             }
         }
