@@ -76,14 +76,7 @@ impl<'c> Change<'c, '_> {
                     && !standing.contains(&subject)
                 {
                     let own = self.revision(rule, &Scope { fields: after.fields, ..former })?;
-                    match (&subject, was) {
-                        // It may never have been recorded, so each of its updates would dig a grave.
-                        (Subject::Record(record), None) => {
-                            let admitted = self.admit(rule, &subject, own, Kind::Delete)?;
-                            admitted.inspect(|(it, _)| self.out.remove_record(record, *it));
-                        }
-                        _ => self.remove(rule, template, &subject, own)?,
-                    }
+                    self.remove(rule, template, &subject, own)?;
                     standing.push(subject);
                 }
             }
@@ -159,7 +152,7 @@ impl<'c> Change<'c, '_> {
         let is_sure = !may_be_filled
             || keyed.as_ref() == Some(&subject)
             || (self.key.is_none() && !is_blank(subject.name()));
-        if !is_sure && is_bare {
+        if !is_sure && (is_bare || is_blank(subject.name())) {
             return Err(unsure(Failure("it has only the key".into())));
         }
         let (standing, key_hash) = (self.memory.stamp(&subject), self.key_hash());

@@ -55,6 +55,15 @@ fn a_delete_with_only_its_key_finds_the_rule_that_its_row_matched() {
 }
 
 #[test]
+fn a_delete_is_not_ignored_for_a_columns_default() {
+    let ignoring = "format = 'debezium'\n[[rules]]\nwhen = { state = 'new' }\nignore = true";
+    let mut book = Book::new(reader(&RULES.replace("format = \"debezium\"", ignoring)));
+    card(&mut book, "c", 1, json!({"id": 1, "number": "62", "owner": 7, "state": "ok"})).unwrap();
+    let delete = json!({"id": 1, "number": "", "owner": null, "state": "new"});
+    fails(card(&mut book, "d", 2, delete), "REPLICA IDENTITY FULL");
+}
+
+#[test]
 fn a_delete_that_lacks_its_revision_is_a_case() {
     let mut book = Book::new(reader(
         &RULES.replace("\"card\"", "\"card\"\nrevision = 'v'").replace("{number}", "{id}"),

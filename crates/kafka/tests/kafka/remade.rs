@@ -79,3 +79,17 @@ fn an_insert_that_may_be_from_before_or_after_the_delete_is_a_case() {
     book.take(&change("c", 4, 3_600_000, 1, "3.5")).unwrap();
     assert_eq!(amount(&book).unwrap(), "3.5");
 }
+
+#[test]
+fn a_row_that_was_ignored_when_it_was_deleted_may_be_made_again() {
+    let ignoring = "[[rules]]\nwhen = { state = 'void' }\nignore = true\n[[rules]]";
+    let mut book = Book::new(reader(&RULES.replace("[[rules]]", ignoring)));
+    for (op, place, version) in [("c", 1, 1), ("u", 2, 2), ("u", 3, 3), ("d", 4, 3)] {
+        let mut event = change(op, place, place, version, "1.5");
+        event[if op == "d" { "before" } else { "after" }]["state"] = "void".into();
+        book.take(&event).unwrap();
+    }
+    assert!(rows(&book).is_empty());
+    book.take(&change("c", 5, 5, 1, "2.5")).unwrap();
+    assert_eq!(rows(&book), ["a 2.5"]);
+}
