@@ -131,7 +131,10 @@ impl<'a> Value<'a> {
     /// The digits of an amount. Plain ones are left as they are, for the operation to check.
     #[inline]
     pub fn into_digits(self) -> Result<Cow<'a, str>, Failure> {
-        let is_plain = |text: &str| text.bytes().all(|it| matches!(it, b'0'..=b'9' | b'.' | b'-'));
+        // Anything else must fail here, while none of the message's operations has been sent.
+        let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+        let is_plain =
+            |text: &str| text.strip_prefix('-').unwrap_or(text).splitn(2, '.').all(is_digits);
         match self {
             Self::Text(text) | Self::Json(text) if is_plain(&text) => Ok(text),
             other => Self::Number(other.number()?).into_text(),

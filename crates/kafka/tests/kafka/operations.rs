@@ -97,3 +97,20 @@ fn no_damage_to_a_message_makes_a_reader_panic() {
         assert!((1..3000).contains(&refused));
     }
 }
+
+#[test]
+fn a_malformed_amount_books_none_of_its_message() {
+    let deposit = |name| {
+        format!("{{ op = 'deposit', id = '{name}', account = 'a', asset = 'USD', amount = '{{{name}}}' }}")
+    };
+    let rules = format!("[[rules]]\noperation = [{}, {}]", deposit("price"), deposit("fee"));
+    let mut reader = crate::reader(&rules);
+    for fee in ["", "-", "5.", ".5", "1.2.3", "1-2", "1.5"] {
+        let (payload, mut sent) = (format!(r#"{{"price":"1","fee":"{fee}"}}"#), 0);
+        let problems = reader.read(&crate::message(0, &payload), &mut |_| {
+            sent += 1;
+            Ok(())
+        });
+        assert_eq!((sent, problems.len()), if fee == "1.5" { (2, 0) } else { (0, 1) }, "{fee:?}");
+    }
+}
