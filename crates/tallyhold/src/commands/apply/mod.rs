@@ -69,8 +69,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             }
         };
         let line = items[0].line;
-        let reply = reply.with_context(|| format!("no results from line {line} on. {RESUME}"))?;
-        let outcomes = Outcome::all(&items, &reply)?;
+        let cut_short = || format!("no results from line {line} on. {RESUME}");
+        let reply = reply.with_context(cut_short)?;
+        let outcomes = Outcome::all(&items, &reply).with_context(cut_short)?;
         bar.suspend(|| {
             for outcome in outcomes {
                 tally.count(&outcome);
@@ -79,7 +80,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
                 }
             }
             out.flush()
-        })?;
+        })
+        .with_context(cut_short)?;
     }
     bar.finish_and_clear();
     let Tally { applied, duplicates, refused, invalid } = tally;
