@@ -1,4 +1,4 @@
-//! Booking time, which never goes back and never jumps.
+//! Booking time, which never goes back and does not follow a jump of the system's.
 //!
 //! Following the system clock through a wrong step would expire every hold at once, or book today's
 //! payments under another day. So booking time advances with the time that has really passed, and
@@ -57,16 +57,34 @@ impl Clock {
     }
 }
 
-/// What a node takes the time to be, for another that is about to lead. Its booking time may rest on
-/// a system clock that was ahead at its start and has been set right since.
-pub(crate) fn opinion(mut clock: Clock, booked: Time) -> Time {
-    let (wall, uptime) = system();
-    clock.read(wall, uptime).min(wall).max(booked)
+/// What a node has to go by, for one that is about to lead.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Witness {
+    clock: Clock,
+    /// The last batch's time, and the uptime at which this node had it.
+    booked: Clock,
+}
+
+impl Witness {
+    pub fn opinion(self) -> Time {
+        let (wall, uptime) = system();
+        self.opinion_at(wall, uptime)
+    }
+
+    /// Its booking time may rest on a system clock that was ahead at its start and has been set
+    /// right since. But that clock may as well have been set wrong, and the time since the last
+    /// batch has certainly passed.
+    fn opinion_at(mut self, wall: Time, uptime: Duration) -> Time {
+        let certain = self.booked.time.after(uptime.saturating_sub(self.booked.uptime));
+        self.clock.read(wall, uptime).min(wall).max(certain)
+    }
 }
 
 /// A [`Clock`] that reads the system's.
 pub(crate) struct SystemClock {
     clock: Clock,
+    /// See [`Witness`].
+    booked: Clock,
     is_off: bool,
     /// The last time at which the ledger is known to have run, while the time since is doubted.
     doubted_since: Option<Time>,
@@ -87,11 +105,15 @@ impl SystemClock {
             .filter(|since| continued.is_none() && wall > since.after(DOWNTIME_MAX))
             .filter(|_| !folder.is_paused());
         let clock = Clock::new(booked, continued.map_or(wall, |it| it.min(wall)), uptime);
-        Self { clock, is_off: false, doubted_since, saving: Some((folder.path().into(), uptime)) }
+        let (booked, saving) =
+            (Clock { time: booked, uptime }, Some((folder.path().into(), uptime)));
+        Self { clock, booked, is_off: false, doubted_since, saving }
     }
 
     /// Ends any doubt, unless that would expire a hold. It is for a ledger that has no other clock to ask.
     pub fn confirm(&mut self, machine: &Machine) -> Result<(), EngineError> {
+        let (wall, uptime) = system();
+        self.clock = Clock { time: self.witness().opinion_at(wall, uptime), uptime };
         if let Some(since) = self.doubted_since {
             let system = self.now();
             if machine.has_due(system) {
@@ -112,11 +134,14 @@ impl SystemClock {
     /// Goes on from what another node has booked, if that is ahead.
     pub fn catch_up(&mut self, booked: Time) {
         self.clock.time = self.now().max(booked);
+        if booked > self.booked.time {
+            self.booked = Clock { time: booked, ..self.clock };
+        }
         self.doubted_since.take_if(|_| booked.after(DOWNTIME_MAX) >= self.clock.time);
     }
 
-    pub fn clock(&self) -> Clock {
-        self.clock
+    pub fn witness(&self) -> Witness {
+        Witness { clock: self.clock, booked: self.booked }
     }
 
     /// One for another thread, which saves nothing.
@@ -175,4 +200,21 @@ fn system() -> (Time, Duration) {
     #[cfg(not(target_os = "linux"))]
     let uptime = clock_gettime(ClockId::Monotonic);
     (jiff::Timestamp::now().into(), Duration::new(uptime.tv_sec as u64, uptime.tv_nsec as u32))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_knows_the_time_whichever_way_its_system_clock_has_stepped() {
+        let hours = Duration::from_hours;
+        let at = |hour| Time(0).after(hours(hour));
+        let booked = Clock { time: at(100), uptime: hours(1) };
+        // Three idle hours later: it has stepped back, or was ahead at the start and is right now.
+        for (started_at, wall) in [(100, 79), (500, 103)] {
+            let witness = Witness { clock: Clock { time: at(started_at), ..booked }, booked };
+            assert_eq!(witness.opinion_at(at(wall), hours(4)), at(103));
+        }
+    }
 }

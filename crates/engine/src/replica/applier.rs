@@ -86,8 +86,7 @@ fn standing(
         lacks_room,
         version: machine.version(),
         next_deadline: machine.ledger().next_deadline(),
-        booked: machine.applied().time,
-        clock: clock.clock(),
+        witness: clock.witness(),
     }
 }
 

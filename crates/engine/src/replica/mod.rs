@@ -23,10 +23,10 @@ pub use reign::{Proposal, Proposer, Reign, Ticket};
 use store::{LedgerId, View};
 use tokio::sync::watch;
 
-use crate::clock::opinion;
+use crate::clock::Witness;
 use crate::engine::Gauges;
 use crate::folder::{Folder, io_error};
-use crate::{BackupError, Clock, Engine, EngineError, Export, Machine, Options, Pending};
+use crate::{BackupError, Engine, EngineError, Export, Machine, Options, Pending};
 
 /// A point in the cluster's log.
 #[derive(Clone, Debug, Default)]
@@ -56,14 +56,13 @@ pub struct Standing {
     /// The version in force, as far as this copy has come.
     pub version: u16,
     next_deadline: Option<Time>,
-    booked: Time,
-    clock: Clock,
+    witness: Witness,
 }
 
 impl Standing {
     /// What this node takes the time to be now.
     pub fn time(&self) -> Time {
-        opinion(self.clock, self.booked)
+        self.witness.opinion()
     }
 }
 
