@@ -101,7 +101,9 @@ fn no_damage_to_a_message_makes_a_reader_panic() {
 #[test]
 fn a_malformed_amount_books_none_of_its_message() {
     let deposit = |name| {
-        format!("{{ op = 'deposit', id = '{name}', account = 'a', asset = 'USD', amount = '{{{name}}}' }}")
+        format!(
+            "{{ op = 'deposit', id = '{name}', account = 'a', asset = 'USD', amount = '{{{name}}}' }}"
+        )
     };
     let rules = format!("[[rules]]\noperation = [{}, {}]", deposit("price"), deposit("fee"));
     let mut reader = crate::reader(&rules);
