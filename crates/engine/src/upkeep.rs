@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use journal::{Journal, JournalError};
-use store::{Flush, Flushed, Index, Merged, StoreError};
+use store::{Flush, Flushed, Index, Merged, Shelf, StoreError};
 
 use crate::engine::Gauges;
 use crate::folder::Folder;
@@ -78,6 +78,11 @@ pub(crate) struct Upkeep {
     /// At most one for each index.
     merging: Vec<(Index, JoinHandle<MergeResult>)>,
     give_up_merge: Arc<AtomicBool>,
+    /// The last of the threads that delete what was merged. Each waits for the one before.
+    deleting: Option<JoinHandle<()>>,
+    /// While these are set, the threads rest between steps. The second is that of flushes.
+    has_callers: Arc<AtomicBool>,
+    flush_has_time: Arc<AtomicBool>,
     /// The last batch in the last flush that was started.
     flushed_index: Option<u64>,
     /// How much gathers before the next flush.
@@ -96,6 +101,9 @@ impl Upkeep {
             flush_lacked_room: false,
             merging: Vec::new(),
             give_up_merge: Arc::default(),
+            deleting: None,
+            has_callers: Arc::default(),
+            flush_has_time: Arc::default(),
             flushed_index: None,
             checkpoint_bytes: options.checkpoint_bytes,
             last_write: (0, Instant::now()),
@@ -132,9 +140,7 @@ impl Upkeep {
         // A flush takes its time while there are callers, until the next is nearly due. If it falls
         // further behind, the writer waits for it, so that memory stays bounded.
         let unflushed = machine.store().unflushed_bytes();
-        let is_late = unflushed >= self.checkpoint_bytes / 4 * 3;
-        let is_late = is_late && matches!(self.flushing, Flushing::Running(_));
-        machine.store().set_gentle(idle < SEAL_AFTER && !is_late);
+        self.set_pace(idle < SEAL_AFTER, unflushed >= self.checkpoint_bytes / 4 * 3);
         let must_wait = unflushed >= 2 * self.checkpoint_bytes;
         if matches!(&self.flushing, Flushing::Running(thread) if must_wait || thread.is_finished())
         {
@@ -152,6 +158,11 @@ impl Upkeep {
             self.start_flush(machine, log);
         }
         Ok(())
+    }
+
+    fn set_pace(&self, has_callers: bool, next_flush_is_near: bool) {
+        self.has_callers.store(has_callers, Relaxed);
+        self.flush_has_time.store(has_callers && !next_flush_is_near, Relaxed);
     }
 
     fn flush_is_due(&self, machine: &Machine, log: &impl Log, idle: Duration) -> bool {
@@ -174,7 +185,8 @@ impl Upkeep {
 
     fn spawn_flush(&mut self, flush: Flush) {
         let run = move || flush.run().map_err(|error| Box::new((flush, error)));
-        self.flushing = Flushing::Running(spawn("flush", FLUSH_NICENESS, run));
+        self.flushing =
+            Flushing::Running(spawn("flush", FLUSH_NICENESS, &self.flush_has_time, run));
     }
 
     fn retry_flush(&mut self) {
@@ -194,7 +206,8 @@ impl Upkeep {
     ) -> Result<(), EngineError> {
         match std::mem::replace(&mut self.flushing, Flushing::No) {
             Flushing::Running(thread) => match join(thread).map_err(|failure| *failure) {
-                Ok(flushed) => {
+                Ok(mut flushed) => {
+                    self.delete(std::mem::take(&mut flushed.removed));
                     self.flush_lacked_room = false;
                     self.gauges.checkpoints.fetch_add(1, Relaxed);
                     machine.store_mut().finish_flush(flushed);
@@ -211,6 +224,17 @@ impl Upkeep {
         Ok(())
     }
 
+    fn delete(&mut self, removed: Vec<Arc<dyn Shelf>>) {
+        if !removed.is_empty() {
+            let earlier = self.deleting.take();
+            let delete = move || {
+                earlier.into_iter().for_each(join);
+                drop(removed);
+            };
+            self.deleting = Some(spawn("delete", FLUSH_NICENESS, &self.has_callers, delete));
+        }
+    }
+
     fn start_merge(&mut self, machine: &mut Machine, index: Index) {
         if self.merging.iter().all(|(other, _)| *other != index)
             && let Some(merge) = machine.store_mut().start_merge(index)
@@ -218,7 +242,8 @@ impl Upkeep {
         {
             let niceness = if index == Index::Ids { FLUSH_NICENESS } else { POSTINGS_NICENESS };
             let give_up = self.give_up_merge.clone();
-            self.merging.push((index, spawn("merge", niceness, move || merge.run(&give_up))));
+            let thread = spawn("merge", niceness, &self.has_callers, move || merge.run(&give_up));
+            self.merging.push((index, thread));
         }
     }
 
@@ -241,11 +266,12 @@ impl Upkeep {
     /// a full disk there is no checkpoint, and the log keeps what it would have held.
     pub fn finish(&mut self, machine: &mut Machine, log: &mut impl Log) -> Result<(), EngineError> {
         log.seal()?;
-        machine.store().set_gentle(false);
+        self.set_pace(false, false);
         self.give_up_merge.store(true, Relaxed);
         self.await_merges(machine, |_| true)?;
         self.give_up_merge.store(false, Relaxed);
         self.await_flush(machine, log)?;
+        self.deleting.take().into_iter().for_each(join);
         // That flush may have found the disk full, and there may be room by now.
         self.free_bytes = u64::MAX;
         self.retry_flush();
@@ -253,14 +279,19 @@ impl Upkeep {
         if matches!(self.flushing, Flushing::No) {
             self.start_flush(machine, log);
         }
-        self.await_flush(machine, log)
+        self.await_flush(machine, log)?;
+        // A snapshot that is installed next may use their names again.
+        self.deleting.take().into_iter().for_each(join);
+        Ok(())
     }
 }
 
 impl Drop for Upkeep {
     /// No thread may still be writing to the folder once it is unlocked.
     fn drop(&mut self) {
+        self.set_pace(false, false);
         self.give_up_merge.store(true, Relaxed);
+        drop(self.deleting.take().map(JoinHandle::join));
         self.merging.drain(..).for_each(|(_, thread)| drop(thread.join()));
         if let Flushing::Running(thread) = std::mem::replace(&mut self.flushing, Flushing::No) {
             drop(thread.join());
@@ -271,9 +302,12 @@ impl Drop for Upkeep {
 fn spawn<T: Send + 'static>(
     name: &str,
     niceness: i32,
+    is_gentle: &Arc<AtomicBool>,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
+    let is_gentle = is_gentle.clone();
     let work = move || {
+        store::be_gentle_while(is_gentle);
         // Callers wait for the writer and not for this. On Linux a priority belongs to one thread.
         if cfg!(target_os = "linux") {
             let _ = rustix::process::nice(niceness);

@@ -38,6 +38,8 @@ pub struct Flush {
 pub struct Flushed {
     pub(crate) segment: Option<Segment>,
     pub(crate) generation: Option<Generation>,
+    /// Shelves that are no longer needed. Dropping them deletes their files, which can take long.
+    pub removed: Vec<Arc<dyn Shelf>>,
     /// The log up to here is no longer needed.
     pub checkpoint: Checkpoint,
 }
@@ -80,8 +82,9 @@ impl Flush {
             write_state(&*self.state.0, &self.state.1, &mark)?;
         }
 
-        self.retired.iter().try_for_each(|name| self.shelves.remove(name))?;
-        Ok(Flushed { segment, generation, checkpoint: mark.checkpoint })
+        let removed = self.retired.iter().filter_map(|name| self.shelves.remove(name).transpose());
+        let removed = removed.collect::<Result<_>>()?;
+        Ok(Flushed { segment, generation, removed, checkpoint: mark.checkpoint })
     }
 }
 

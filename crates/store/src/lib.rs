@@ -31,6 +31,6 @@ pub use merge::{Index, Merge, Merged};
 pub use postings::{Rows, Run, Span, Summary};
 #[cfg(feature = "sim")]
 pub use shelves::sim;
-pub use shelves::{Bytes, DiskShelves, Fill, Shelf, Shelves, Visit};
+pub use shelves::{Bytes, DiskShelves, Fill, Shelf, Shelves, Visit, be_gentle_while};
 pub use store::{Options, Origin, Store};
 pub use view::View;

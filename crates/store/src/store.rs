@@ -127,7 +127,7 @@ impl Store {
         let segments =
             mark.segments.iter().map(|label| Segment::open(&*shelves, *label).map(Arc::new));
         let segments = segments.collect::<Result<_>>()?;
-        mark.disowned(&names).try_for_each(|name| shelves.remove(name))?;
+        mark.disowned(&names).try_for_each(|name| shelves.remove(name).map(drop))?;
 
         let store = Self {
             shelves,
@@ -160,11 +160,6 @@ impl Store {
     /// About how much memory the next flush will free.
     pub fn unflushed_bytes(&self) -> usize {
         self.unflushed_bytes
-    }
-
-    /// Whether flushes and merges go slowly, so as to leave the machine to callers.
-    pub fn set_gentle(&self, is_gentle: bool) {
-        self.shelves.set_gentle(is_gentle);
     }
 
     /// Whether a flush would free the disk space of what has been merged.

@@ -10,17 +10,19 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
 
 use lsm_tree::config::{CompressionPolicy, FilterPolicy, PinningPolicy};
-use lsm_tree::file::fsync_directory;
+use lsm_tree::file::{TABLES_FOLDER, fsync_directory};
 use lsm_tree::{
     AbstractTree, AnyTree, Cache, CompressionType, Config, DescriptorTable, SequenceNumberCounter,
 };
 use tempfile::TempDir;
 
 use super::files::{self, Manifest, failed};
+use super::pace::rest_after_step;
 use super::tree::{TreeShelf, explain};
 use super::{Shelf, Shelves};
 use crate::error::Result;
@@ -35,7 +37,6 @@ pub struct DiskShelves {
     /// Every shelf, with its tree once that has been opened.
     shelves: Mutex<BTreeMap<String, Option<Arc<TreeShelf>>>>,
     read_only: bool,
-    is_gentle: Arc<AtomicBool>,
 }
 
 impl DiskShelves {
@@ -60,7 +61,6 @@ impl DiskShelves {
             descriptors: Arc::new(DescriptorTable::new(OPEN_FILES_MAX)),
             shelves: Mutex::new(shelves.collect()),
             read_only: true,
-            is_gentle: Arc::default(),
         })
     }
 
@@ -113,7 +113,7 @@ impl DiskShelves {
                 .try_for_each(|folder| fsync_directory(folder).map_err(failed(folder)))?;
         }
         match self.tree(stand_in.as_ref().map_or(&folder, TempDir::path), compress) {
-            Ok(tree) => Ok(TreeShelf::new(tree, folder, stand_in, self.is_gentle.clone())),
+            Ok(tree) => Ok(TreeShelf::new(tree, folder, stand_in)),
             Err(error) => Err(manifest.check_tables().err().unwrap_or(explain(&folder, error))),
         }
     }
@@ -141,18 +141,16 @@ impl Shelves for DiskShelves {
         Ok(shelf)
     }
 
-    fn remove(&self, name: &str) -> Result<()> {
+    fn remove(&self, name: &str) -> Result<Option<Arc<dyn Shelf>>> {
         let shelf = self.shelves().remove(name).filter(|_| !self.read_only);
         match shelf {
-            Some(Some(shelf)) => shelf.is_removed.store(true, Relaxed),
-            Some(None) => delete(&self.path.join(name))?,
-            None => {}
+            Some(Some(shelf)) => {
+                shelf.is_removed.store(true, Relaxed);
+                Ok(Some(shelf))
+            }
+            Some(None) => delete(&self.path.join(name)).map(|()| None),
+            None => Ok(None),
         }
-        Ok(())
-    }
-
-    fn set_gentle(&self, is_gentle: bool) {
-        self.is_gentle.store(is_gentle, Relaxed);
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -168,8 +166,16 @@ fn unfinished(folder: &Path) -> PathBuf {
 
 pub(super) fn delete(folder: &Path) -> Result<()> {
     let doomed = unfinished(folder);
-    fs::rename(folder, &doomed)
-        .and_then(|()| fsync_directory(&doomed.join("..")))
-        .and_then(|()| fs::remove_dir_all(&doomed))
-        .map_err(failed(folder))
+    let delete = || {
+        fs::rename(folder, &doomed)?;
+        fsync_directory(&doomed.join(".."))?;
+        // A disk that is told of each freed block can be busy for seconds with a large shelf.
+        for table in fs::read_dir(doomed.join(TABLES_FOLDER)).into_iter().flatten() {
+            let began = Instant::now();
+            fs::remove_file(table?.path())?;
+            rest_after_step(began);
+        }
+        fs::remove_dir_all(&doomed)
+    };
+    delete().map_err(failed(folder))
 }

@@ -15,6 +15,7 @@ pub use disk::DiskShelves;
 pub(crate) use files::missing;
 /// A value that is cheap to clone.
 pub use lsm_tree::Slice as Bytes;
+pub use pace::be_gentle_while;
 
 use crate::StoreError;
 use crate::error::Result;
@@ -31,10 +32,9 @@ pub trait Shelves: Send + Sync {
     /// Opens a shelf, making an empty one if there is none. `compress` counts for new values.
     /// Two threads must not both be the first to open one name.
     fn open(&self, name: &str, compress: bool) -> Result<Arc<dyn Shelf>>;
-    /// Deletes a shelf if it exists. Those who have it open can still read it.
-    fn remove(&self, name: &str) -> Result<()>;
-    /// Whether loads, those under way too, go slowly so as to leave the machine to others.
-    fn set_gentle(&self, _: bool) {}
+    /// Deletes a shelf if it exists. Those who have it open can still read it. Its files go with the
+    /// last of them, which may be the one that is returned.
+    fn remove(&self, name: &str) -> Result<Option<Arc<dyn Shelf>>>;
     /// How to name a shelf in a message.
     fn path(&self, name: &str) -> PathBuf {
         name.into()

@@ -91,10 +91,10 @@ impl Shelves for SimShelves {
         })
     }
 
-    fn remove(&self, name: &str) -> Result<()> {
+    fn remove(&self, name: &str) -> Result<Option<Arc<dyn Shelf>>> {
         self.call(|| {
             lock(&self.0).shelves.remove(name);
-            Ok(())
+            Ok(None)
         })
     }
 }

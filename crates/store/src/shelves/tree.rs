@@ -38,26 +38,13 @@ pub(super) struct TreeShelf {
     /// Where the tree is, if the shelf is only for reading.
     stand_in: Option<TempDir>,
     writing: Mutex<()>,
-    is_gentle: Arc<AtomicBool>,
     /// The folder is to go with the last reader.
     pub is_removed: AtomicBool,
 }
 
 impl TreeShelf {
-    pub fn new(
-        tree: AnyTree,
-        folder: PathBuf,
-        stand_in: Option<TempDir>,
-        is_gentle: Arc<AtomicBool>,
-    ) -> Self {
-        Self {
-            tree,
-            folder,
-            stand_in,
-            writing: Mutex::default(),
-            is_gentle,
-            is_removed: false.into(),
-        }
+    pub fn new(tree: AnyTree, folder: PathBuf, stand_in: Option<TempDir>) -> Self {
+        Self { tree, folder, stand_in, writing: Mutex::default(), is_removed: false.into() }
     }
 
     /// `lsm-tree` does not say which file it found damaged, so look at those that hold keys from
@@ -80,7 +67,7 @@ impl TreeShelf {
     fn ingest(&self, write: &mut dyn FnMut(&mut Fill<'_>) -> Result<()>) -> Result<()> {
         let explain = |error| explain(&self.folder, error);
         // An ingestion makes its file at once, and one that stays empty would leave it behind.
-        let (mut started, mut pace) = (None, Pace::new(&self.is_gentle));
+        let (mut started, mut pace) = (None, Pace::start());
         write(&mut |key, value| {
             let ingestion = match &mut started {
                 Some(ingestion) => ingestion,
