@@ -108,22 +108,25 @@ fn nodes_are_upgraded_one_at_a_time_under_load() {
     let change = |cluster: &mut Cluster, id, release, leader| {
         cluster.hand_over(leader);
         let times = |cluster: &Cluster, id: u64, words| cluster[id].log().matches(words).count();
-        let trims = times(cluster, leader, "no longer reaches");
-        install(&mut cluster[id], release);
-        eventually("a trim", || {
-            (times(cluster, leader, "no longer reaches") > trims).then_some(())
-        });
-        let last = cluster[leader].metric("cluster_sequence") as u64;
-        let snapshots = times(cluster, id, "received the ledger");
-        cluster[id].restart();
+        let (snapshots, mut last) = (times(cluster, id, "received the ledger"), None);
+        // It may have more of the log than the leader knows, and then must go away again.
         eventually("a snapshot", || {
+            let trims = times(cluster, leader, "no longer reaches");
+            install(&mut cluster[id], release);
+            eventually("a trim", || {
+                (times(cluster, leader, "no longer reaches") > trims).then_some(())
+            });
+            let away_until = cluster[leader].metric("cluster_sequence");
+            last.get_or_insert(away_until as u64);
+            cluster[id].restart();
+            eventually("all to be well", || {
+                let is_well = cluster[id].cli(&["cluster"]).code == Some(0);
+                (is_well && cluster[id].metric("cluster_sequence") >= away_until).then_some(())
+            });
             (times(cluster, id, "received the ledger") > snapshots).then_some(())
         });
-        eventually("all to be well", || {
-            (cluster[id].cli(&["cluster"]).code == Some(0)).then_some(())
-        });
         load.await_more();
-        last
+        last.unwrap()
     };
     let last_old = std::thread::scope(|scope| {
         let (_paying, load) = (Paying(&load), &load);
