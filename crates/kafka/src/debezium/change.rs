@@ -152,12 +152,14 @@ impl<'c> Change<'c, '_> {
         let is_sure = !may_be_filled
             || keyed.as_ref() == Some(&subject)
             || (self.key.is_none() && !is_blank(subject.name()));
-        if !is_sure && (is_bare || is_blank(subject.name())) {
+        if !is_sure && is_bare {
             return Err(unsure(Failure("it has only the key".into())));
         }
         let (standing, key_hash) = (self.memory.stamp(&subject), self.key_hash());
         let is_own = key_hash.is_some() && standing.as_ref().is_some_and(|it| it.key == key_hash);
-        if !is_own && !has_matched {
+        // The defaults that fill a row may match another rule than the row did.
+        let may_have_matched = has_matched || (!is_sure && is_blank(subject.name()));
+        if !is_own && !may_have_matched {
             return Ok(());
         }
         let own = self.revision(rule, scope);
