@@ -71,7 +71,9 @@ async fn a_log_opens_as_it_was_left_after_any_appends_truncations_and_purges() {
                 }
                 _ => {
                     let log_id = LogId::new(RaftLeaderId::new(term, 1), next);
-                    let bytes = vec![random.u8(..); random.usize(..9000)];
+                    // The log reads only the version that a batch begins with.
+                    let mut bytes = vec![engine::Versions::own().newest as u8];
+                    bytes.resize(random.usize(1..9000), random.u8(..));
                     model.insert(next, (log_id, bytes.clone()));
                     let payload =
                         EntryPayload::Normal(Record { bytes: bytes.into(), ticket: None });

@@ -59,12 +59,18 @@ fn kills_lose_nothing() {
     if let Some(path) = std::env::var_os(FOLDER) {
         return be_killed(path.as_ref());
     }
-    let kills = std::env::var("KILLS").map_or(16, |text| text.parse().unwrap());
+    let kills: u32 = std::env::var("KILLS").map_or(16, |text| text.parse().unwrap());
     let (folder, mut rng) = (scratch(), fastrand::Rng::with_seed(1));
     let (mut next, mut heads, mut replays) = (0, Vec::new(), 0);
-    for kill in 0..kills {
+    let has_merged = || !folder.path().join("store/postings-1").exists();
+    for kill in (0..kills + 6).take_while(|&kill| kill < kills || !has_merged()) {
         // Some kills fall in recovery, and the rest a few steps after it.
-        let lines = if kill % 4 == 3 { 1 } else { rng.usize(2..16) };
+        let lines = match kill {
+            // A merge gets only spare time, which on a busy machine takes longer lives.
+            _ if kill >= kills => 32 << (kill - kills),
+            _ if kill % 4 == 3 => 1,
+            _ => rng.usize(2..16),
+        };
         let delay = Duration::from_micros(rng.u64(..10_000));
         if let Some(&(step, head)) = run_until_killed(folder.path(), next, lines, delay).last() {
             next = step + 1;
@@ -76,7 +82,7 @@ fn kills_lose_nothing() {
             replays += u32::from(verified.unwrap().events_in_log > 0);
         }
     }
-    assert!(replays > 0 && !folder.path().join("store/postings-1").exists(), "nothing was merged");
+    assert!(replays > 0 && has_merged(), "nothing was merged");
     let engine = Engine::open(folder.path(), sample::tiny()).unwrap();
     // The step that was under way may or may not have been booked. Sent again, it is booked once.
     sample::submit(&engine, next).unwrap();
